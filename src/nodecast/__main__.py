@@ -1,0 +1,3 @@
+from nodecast.cli import main
+
+main()

@@ -1,0 +1,162 @@
+"""The time axis: between the user's dates or numbers and the steps that models count in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Shaped
+
+from nodecast.stored import stored
+
+DAY = 86400.0
+ON_GRID = 0.02  # times this close to a whole step are on it: files round their times
+CALENDARS = {
+    "MS": "month",
+    "ME": "month",
+    "BMS": "month",
+    "BME": "month",
+    "SMS": "half-month",
+    "SME": "half-month",
+    "B": "working day",
+}
+EPOCH = np.datetime64("1970-01-01", "us")
+
+Times = Shaped[np.ndarray, "*shape"]  # floats, or datetime64 (UTC where there is a zone)
+Steps = Float[np.ndarray, "*shape"]
+
+
+@stored
+@dataclass(frozen=True)
+class TimeAxis:
+    """A time is `origin + step * position`, counted in `unit`.
+
+    The unit is `number`, elapsed `second`s, wall-clock `day`s, or a key of CALENDARS. The dates of a calendar lie
+    `shift` seconds after its own, which is how the 15th of each month is written.
+    """
+
+    unit: str = "number"
+    step: float = 1.0
+    origin: float = 0.0
+    shift: float = 0.0
+    zone: str | None = None
+    regular: bool = True
+
+    @classmethod
+    def infer(cls, times: Shaped[np.ndarray, "run time"], zone: str | None = None) -> TimeAxis:
+        axis = cls._for_dates(np.unique(times[~np.isnat(times)]), zone) if times.dtype.kind == "M" else cls()
+        counts = axis._count(times)
+        gaps = np.diff(counts, axis=1)
+        gaps = gaps[gaps > 0]
+        axis = replace(axis, origin=float(np.nanmin(counts)))
+        if not gaps.size:
+            return axis
+        for guess in (np.median(gaps), gaps.min()):
+            multiples = np.maximum(np.round(gaps / guess), 1)
+            step = gaps.sum() / multiples.sum()
+            if np.abs(gaps / step - multiples).max() < 2 * ON_GRID and np.mean(multiples == 1) >= 0.25:
+                return replace(axis, step=float(step))
+        step = float(np.median(gaps))
+        return replace(axis, step=step if axis.unit in ("number", "second") else float(round(step)), regular=False)
+
+    @classmethod
+    def _for_dates(cls, times: Times, zone: str | None) -> TimeAxis:
+        wall = cls("day", zone=zone).labels(times).tz_localize(None)
+        days = wall.normalize()
+        if (wall - days).nunique() > 1:
+            return cls("second", zone=zone)
+        clock, gaps = (wall - days)[0].total_seconds(), np.diff(days) / np.timedelta64(1, "D")
+        if not len(gaps):
+            return cls("day", zone=zone)
+        if days.day.nunique() == 1 and days.day[0] <= 28:
+            return cls("MS", shift=clock + DAY * (days.day[0] - 1), zone=zone)
+        for calendar in CALENDARS:
+            offset = pd.tseries.frequencies.to_offset(calendar)
+            # Weekdays are a calendar only once a weekend was skipped, and weekly dates can fall on month ends.
+            likely = gaps.min() == 1 and np.any(gaps == 3) if calendar == "B" else np.any(gaps % 7 != 0)
+            if likely and all(map(offset.is_on_offset, days)):
+                return cls(calendar, shift=clock, zone=zone)
+        return cls("day", zone=zone)
+
+    @property
+    def dated(self) -> bool:
+        return self.unit != "number"
+
+    def positions(self, times: Times) -> Steps:
+        return (self._count(times) - self.origin) / self.step
+
+    def after(self, start: Times, steps: Steps) -> Times:
+        """The times that lie so many steps after `start`."""
+        counts = self._count(start) + self.step * steps
+        if not self.dated:
+            return np.round(counts, 9 - int(np.floor(np.log10(self.step))))
+        if self.unit in CALENDARS:
+            first, days = self._calendar(start, int(np.max(steps) * self.step) + 2)
+            counts = np.interp(counts, first + np.arange(len(days)), days)
+        seconds = counts if self.unit == "second" else np.round(counts * DAY, 3)
+        moments = EPOCH + np.round(seconds * 1e6).astype("timedelta64[us]")
+        if self.unit == "second" or self.zone is None:
+            return moments
+        local = pd.DatetimeIndex(moments.ravel()).tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
+        return local.tz_convert(None).to_numpy().reshape(moments.shape)
+
+    def labels(self, times: Times) -> pd.Index:
+        """The times as the user knows them, flattened."""
+        flat = np.ravel(times)
+        if not self.dated:
+            whole = np.all(flat == np.round(flat)) and np.all(np.abs(flat) < 2**53)
+            return pd.Index(flat.astype(np.int64) if whole else flat)
+        dates = pd.DatetimeIndex(flat)
+        return dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
+
+    def text(self, time: Times) -> str:
+        return str(self.labels(time).astype(str)[0])
+
+    def describe(self) -> str:
+        size, unit = self.step, CALENDARS.get(self.unit, self.unit)
+        for small, factor, large in (("second", 60, "minute"), ("minute", 60, "hour"), ("day", 7, "week")):
+            if unit == small and size % factor == 0:
+                size, unit = size / factor, large
+        step = f"{size:.6g}" if unit == "number" else f"{size:.6g} {unit}{'s' * (size != 1)}"
+        return f"a step of {step}" if self.regular else f"uneven, with a typical step of {step}"
+
+    def _count(self, times: Times) -> Steps:
+        if not self.dated:
+            return np.asarray(times, float)
+        if self.unit == "second":
+            return (times - EPOCH) / np.timedelta64(1, "s")
+        wall = self.labels(times).tz_localize(None).to_numpy().reshape(np.shape(times))
+        days = (wall - EPOCH) / np.timedelta64(1, "D")
+        if self.unit == "day":
+            return days
+        first, grid = self._calendar(times, 2)
+        return np.interp(days, grid, first + np.arange(len(grid)))
+
+    def _calendar(self, times: Times, extra: int) -> tuple[int, Float[np.ndarray, " date"]]:
+        """The calendar's dates around `times`, as days since 1970, and the running number of the first."""
+        offset = pd.tseries.frequencies.to_offset(self.unit)
+        start = offset.rollback(pd.Timestamp(np.nanmin(times)).normalize()) - 2 * offset
+        end = offset.rollforward(pd.Timestamp(np.nanmax(times)).normalize()) + (extra + 1) * offset
+        first = 12 * start.year + start.month
+        if self.unit == "B":
+            first = int(np.busday_count("1970-01-01", start.date()))
+        elif self.unit in ("SMS", "SME"):
+            first = 2 * first + (start.day >= (15 if self.unit == "SMS" else 28))
+        dates = pd.date_range(start, end, freq=offset).to_numpy()
+        return first, (dates - EPOCH) / np.timedelta64(1, "D") + self.shift / DAY
+
+
+def as_times(values: object) -> tuple[Shaped[np.ndarray, " time"], str | None]:
+    """Numbers or dates in the form that a Panel keeps them, and the name of their zone."""
+    index = pd.Index(values)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.TimedeltaIndex):
+        index = index / pd.Timedelta(days=1)
+    if pd.api.types.is_numeric_dtype(index):
+        return index.to_numpy(float), None
+    dates = pd.DatetimeIndex(index).as_unit("us")
+    if dates.tz is None:
+        return dates.to_numpy(), None
+    return dates.tz_convert(None).to_numpy(), str(getattr(dates.tz, "zone", dates.tz))

@@ -1,0 +1,126 @@
+"""Origins, and the windows before and after them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.interpolate import PchipInterpolator
+
+from nodecast.data.series import Series
+
+Window = Float[np.ndarray, "origin step node variable"]
+Leads = Float[np.ndarray, "origin step"]
+
+
+@dataclass(frozen=True, eq=False)
+class Origins:
+    """Rows of a Series to forecast from. Only `future` and `truth` return a target from after an origin."""
+
+    series: Series
+    runs: Int[np.ndarray, " origin"]
+    rows: Int[np.ndarray, " origin"]
+
+    @classmethod
+    def between(cls, series: Series, first: int | Int[np.ndarray, " run"], ahead: int) -> Origins:
+        """Every row from `first` on with `ahead` rows after it. A run too short for that still gives one."""
+        first = np.minimum(first, series.lengths - 2)
+        last = np.maximum(series.lengths - 1 - ahead, first)
+        rows = np.arange(series.values.shape[1])
+        return cls(series, *np.nonzero((rows >= first[:, None]) & (rows <= last[:, None])))
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, index: slice | Int[np.ndarray, " kept"]) -> Origins:
+        return replace(self, runs=self.runs[index], rows=self.rows[index])
+
+    def thin(self, most: int) -> Origins:
+        return self if len(self) <= most else self[np.linspace(0, len(self) - 1, most).round().astype(int)]
+
+    def batches(self, size: int) -> Iterator[Origins]:
+        """Batches of one size, so that they share compiled code. The last is filled up with repeats."""
+        for start in range(0, len(self), size):
+            yield self[np.minimum(np.arange(start, start + size), len(self) - 1)]
+
+    def on(self, series: Series) -> Origins:
+        return replace(self, series=series)
+
+    def recent(self, width: int) -> tuple[Window, Leads]:
+        """The last rows as they were observed, and their times from the origin. Rows before the start are blank."""
+        return self._rows(np.arange(1 - width, 1))
+
+    def truth(self, count: int) -> tuple[Window, Leads]:
+        """The targets of the next rows as they were observed, and their leads."""
+        values, leads = self._rows(np.arange(1, count + 1))
+        return values[..., : self.series.targets], leads
+
+    def past(self, lags: Int[np.ndarray, " step"]) -> Window:
+        """Values so many steps before the origin. Blanks are bridged from the history alone; NaN if it has none."""
+        return self._sample(-lags, self.rows)
+
+    def seen(self, lags: Int[np.ndarray, " step"]) -> Bool[np.ndarray, "origin step node variable"]:
+        """Whether `past` rests on an observation there."""
+        rows = self._row_at(-lags)
+        return ~np.isnan(self.series.values[self.runs[:, None], rows.clip(0)]) & (rows >= 0)[..., None, None]
+
+    def future(self, steps: int) -> Window:
+        """The targets at whole steps ahead, to learn from. Uneven times are interpolated."""
+        if self.series.regular:
+            return self.truth(steps)[0]
+        values = self._sample(np.arange(1, steps + 1), self.series.lengths[self.runs] - 1, hold=False)
+        return values[..., : self.series.targets]
+
+    def known(self, steps: int) -> Window:
+        """The known covariates at whole steps ahead."""
+        rows = np.minimum(self._row_at(np.arange(1, steps + 1)), self.series.lengths[self.runs, None] - 1)
+        return self.series.values[..., self.series.unknown :][self.runs[:, None], rows]
+
+    def _rows(self, offsets: Int[np.ndarray, " step"]) -> tuple[Window, Leads]:
+        series, runs = self.series, self.runs[:, None]
+        rows = self.rows[:, None] + offsets
+        inside = rows.clip(0, series.values.shape[1] - 1)
+        values = series.values[runs, inside]
+        values[rows != inside] = np.nan
+        return values, series.times[runs, inside] + (rows - inside) - series.times[runs, self.rows[:, None]]
+
+    def _row_at(self, offsets: Int[np.ndarray, " step"]) -> Int[np.ndarray, "origin step"]:
+        """The last row at or before each offset; negative before the start."""
+        if self.series.regular:
+            return self.rows[:, None] + offsets
+        pairs = zip(self.series.times[self.runs], self.rows, strict=True)
+        return np.array([np.searchsorted(times, times[row] + offsets + 1e-9) - 1 for times, row in pairs])
+
+    def _sample(
+        self, offsets: Int[np.ndarray, " step"], limit: Int[np.ndarray, " origin"], hold: bool = True
+    ) -> Window:
+        """Interpolate between observed rows, up to row `limit`. Outside them, `hold` the nearest."""
+        series, rows = self.series, self._row_at(offsets)
+        last = series.values.shape[1] - 1
+        if series.regular and series.complete:
+            return series.values[self.runs[:, None], rows.clip(0, last)]
+        runs = self.runs[:, None]
+        before = series.neighbours[0][runs, np.minimum(rows.clip(0), limit[:, None])]
+        after = series.neighbours[1][runs, (rows + 1).clip(0, last)]
+        has_before, has_after = before >= 0, (after <= limit[:, None, None, None]) & (rows < last)[..., None, None]
+        before, after = np.where(has_before, before, after).clip(0, last), np.where(has_after, after, before).clip(0)
+        run, cell = runs[..., None, None], np.indices(series.values.shape[2:], sparse=True)
+        start, end = series.times[run, before], series.times[run, after]
+        wanted = (series.times[runs, self.rows[:, None]] + offsets)[..., None, None]
+        share = ((wanted - start) / np.maximum(end - start, 1e-12)).clip(0, 1)
+        values = (1 - share) * series.values[run, before, *cell] + share * series.values[run, after, *cell]
+        valid = has_before | has_after if hold else has_before & (has_after | (wanted - start < 1e-9))
+        return np.where(valid, values, np.nan)
+
+
+def at_leads(now: Float[np.ndarray, "origin 1 node variable"], path: Window, leads: Leads) -> Window:
+    """Read a forecast at whole steps ahead at any leads, through a curve that does not overshoot."""
+    leads = leads.clip(0, path.shape[1])
+    if np.all(np.abs(leads - leads.round()) < 1e-6) and leads.min() > 0.5:
+        return np.take_along_axis(path, leads.round().astype(int)[..., None, None] - 1, axis=1)
+    knots = np.concatenate([np.where(np.isnan(now), path[:, :1], now), path], axis=1)
+    steps = np.arange(knots.shape[1])
+    curves = np.stack([PchipInterpolator(steps, np.nan_to_num(run))(at) for run, at in zip(knots, leads, strict=True)])
+    return np.where(np.isfinite(knots).all(1, keepdims=True), curves, np.nan)

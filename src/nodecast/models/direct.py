@@ -1,0 +1,118 @@
+"""`direct`: from a window to the whole future in one step, by ridges and by networks on what the ridges leave."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nodecast.data.windows import Origins, Window
+from nodecast.models.base import Forecaster
+from nodecast.models.blend import Blend, weigh
+from nodecast.models.corrected import EFFORTS, Corrected, Trainer
+from nodecast.models.naive import Repeat
+from nodecast.models.ridge import Ridge
+from nodecast.models.task import Task
+from nodecast.models.views import View
+from nodecast.nn.parallel import in_parallel
+from nodecast.stored import stored
+
+POWERS = (1.0, 0.5, 0.0)
+SHARP = 1e-7  # a ridge with a smaller penalty amplifies whatever it has not seen
+
+
+def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
+    """Unless `coupled`, each node is forecast from its own history alone."""
+    trials = sorted(
+        in_parallel(lambda item: _Trial(task, *item), list(enumerate(_views(task, coupled)))),
+        key=lambda trial: trial.error,
+    )
+    first, second = trials[:2]
+    del trials
+    if task.same_nodes or second.error > 1.1 * first.error:
+        # Measuring each window against its own roughness suits real series, whose peaks differ in size.
+        view = second.view if second.error < 1.1 * first.error or task.same_nodes else first.view
+        second = _Trial(task, len(POWERS), replace(view, local=task.same_nodes))
+    nets = in_parallel(_Trial.finish, [first, second])
+    members = [*(net.ridge for net in nets), *nets]
+    blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
+    if nets[0].ridge.penalty > SHARP or task.width < 12:
+        return blend
+    short = _Trial(task, len(POWERS) + 1, replace(first.view, width=max(task.width // 4, 5))).finish(EFFORTS[1])
+    return Guarded.fit(task, blend, nets[0], short)
+
+
+def _views(task: Task, coupled: bool) -> list[View]:
+    """One view for each transform. The likeliest season is kept unless it clearly hurts, and others only if they help."""
+    coupled = coupled and task.train.nodes > 1
+    views = [replace(View.fit(task, power), context=coupled and task.same_nodes, pooled=coupled) for power in POWERS]
+    seasons: tuple[int, ...] = ()
+    best = Ridge.through(views[1], task, 9000)[1] if task.seasons else np.inf
+    for season in task.seasons:
+        error = Ridge.through(replace(views[1], seasons=(*seasons, season)), task, 9000)[1]
+        if error < best * (0.98 if seasons else 1.05):
+            seasons, best = (*seasons, season), error
+    return [replace(view, seasons=seasons) for view in views]
+
+
+class _Trial:
+    """A view's ridge and its briefly trained network, with their held-out errors."""
+
+    def __init__(self, task: Task, number: int, view: View) -> None:
+        self.view, self.trainer = view, Trainer(Ridge.through(view, task, 20_000)[0], task, number)
+        self.held_out = view.examples(task, task.held_out, 20_000)
+        self.model = self.trainer.train(EFFORTS[0])
+        self.errors = [self.held_out.error(self.model.ridge.linear(self.held_out.inputs)), self._error(self.model)]
+        self.error = min(
+            task.error(model.predict(task.held_out, task.horizon)) for model in (self.model.ridge, self.model)
+        )
+
+    def finish(self, most: int = EFFORTS[-1]) -> Corrected:
+        """Train for longer while that pays: noisy data is soon overfitted, and clean data hardly ever."""
+        for effort in EFFORTS[1:]:
+            if effort > most or self.errors[-1] > 0.97 * self.errors[-2]:
+                break
+            longer = self.trainer.train(effort)
+            self.errors.append(self._error(longer))
+            self.model = longer if self.errors[-1] < self.errors[-2] else self.model
+        return self.model
+
+    def _error(self, model: Corrected) -> float:
+        return self.held_out.error(model.outputs(self.held_out.inputs, self.held_out.nodes))
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Guarded(Forecaster):
+    """A sharp forecaster that gives way, node by node, to a short-window one and then to the last value.
+
+    Each is expected to err by its held-out error, times the square of how strange the window is to it.
+    """
+
+    sharp: Forecaster
+    probe: Corrected  # the part of `sharp` that measures strangeness
+    short: Corrected
+    last: Repeat
+    errors: tuple[float, ...]
+    usual: tuple[float, ...]  # the strangeness that nine in ten held-out windows stay under
+
+    @classmethod
+    def fit(cls, task: Task, sharp: Forecaster, probe: Corrected, short: Corrected) -> Guarded:
+        last = Repeat.fit(task, 1)
+        errors = tuple(task.error(model.predict(task.held_out, task.horizon)) + 1e-30 for model in (sharp, short, last))
+        usual = tuple(float(np.quantile(model.strangeness(task.held_out), 0.9)) + 1e-30 for model in (probe, short))
+        return cls(sharp, probe, short, last, errors, usual)
+
+    def predict(self, origins: Origins, steps: int) -> Window:
+        path, expected = self.last.predict(origins, steps), np.log(self.errors[2])
+        for model, probe, rung in ((self.short, self.short, 1), (self.sharp, self.probe, 0)):
+            strange = np.maximum(probe.strangeness(origins) / self.usual[rung], 1)[:, None, :, None]
+            # The last value gets no such penalty, so a single power of it weighs the short window against that.
+            own = np.log(self.errors[rung]) + 2 * np.log(strange)
+            trust = np.where(strange > 1, np.clip(0.5 + expected - own + rung * np.log(strange), 0, 1), 1)
+            path = np.where(trust > 0, path + trust * (model.predict(origins, steps) - path), path)
+            expected = np.minimum(expected, own)
+        return path
+
+    def refit(self, task: Task) -> Guarded:
+        return replace(self, sharp=self.sharp.refit(task))

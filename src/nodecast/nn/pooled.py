@@ -1,0 +1,42 @@
+"""A network that is applied to every node, and that sees the mean of the others' hidden states."""
+
+from __future__ import annotations
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from nodecast.nn.layers import Dense, parameter
+from nodecast.stored import stored
+
+EMBEDDING = 8
+
+
+@stored
+class PooledNet(eqx.Module):
+    embedding: Float[Array, "node embedding"]  # one row, if the nodes have no identity
+    first: Dense
+    pooled: Dense | None
+    layers: tuple[Dense, ...]
+    last: Dense
+    skip: Dense
+
+    def __init__(
+        self, inputs: int, width: int, depth: int, outputs: int, nodes: int, pooled: bool, rng: np.random.Generator
+    ) -> None:
+        self.embedding = parameter(0.1 * rng.standard_normal((nodes, EMBEDDING)))
+        self.first, self.pooled = Dense(inputs + EMBEDDING, width, rng), Dense(width, width, rng) if pooled else None
+        self.layers = tuple(Dense(width, width, rng) for _ in range(depth))
+        self.last, self.skip = Dense(width, outputs, rng, 0.1), Dense(inputs, outputs, rng, 0)
+
+    def __call__(
+        self, x: Float[Array, "origin node feature"], nodes: Int[Array, "origin node"]
+    ) -> Float[Array, "origin node output"]:
+        own = self.embedding[nodes] if len(self.embedding) > 1 else jnp.zeros((*nodes.shape, EMBEDDING))
+        hidden = jax.nn.silu(self.first(jnp.concatenate([x, own], -1)))
+        context = self.pooled(hidden.mean(1, keepdims=True)) if self.pooled else 0
+        for layer in self.layers:
+            hidden, context = hidden + jax.nn.silu(layer(hidden) + context), 0
+        return self.last(hidden) + self.skip(x)

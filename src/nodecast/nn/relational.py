@@ -1,0 +1,144 @@
+"""The baselines that pass messages between all pairs in discrete steps: NRI and AIDD."""
+
+from __future__ import annotations
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.nn import elu, relu
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from nodecast.nn.layers import Dense, FeedForward, parameter
+from nodecast.nn.pairs import Edges, by_chunks
+from nodecast.stored import stored
+
+Nodes = Float[Array, "node feature"]
+CHUNK = 128
+
+
+def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "node width"]:
+    """Σⱼ edges[i, j] · φ[xᵢ, xⱼ], where φ ends in a ReLU, so that its last layer cannot follow the sum."""
+    receiver, sender = phi.first.split(x)
+
+    def incoming(receiver: Nodes, edges: Edges) -> Array:
+        hidden = relu(receiver[:, None] + sender)
+        return (edges[:, None] @ relu(phi.last(hidden)))[:, 0]
+
+    return by_chunks(jax.checkpoint(incoming), CHUNK, receiver, edges)
+
+
+@stored
+class Block(eqx.Module):
+    """NRI's L, ELU, L, ELU and normalisation, which here pools the nodes or edges of one run."""
+
+    layers: FeedForward
+    gain: Float[Array, " width"]
+    shift: Float[Array, " width"]
+
+    def __init__(self, inputs: int, width: int, rng: np.random.Generator) -> None:
+        self.layers, self.gain, self.shift = (
+            FeedForward(inputs, width, width, rng),
+            parameter(np.ones(width)),
+            parameter(np.zeros(width)),
+        )
+
+    def __call__(self, x: Array) -> Array:
+        return self.finish(self.layers.first(x))
+
+    def finish(self, first: Array) -> Array:
+        x = elu(self.layers.last(elu(first)))
+        return jax.nn.standardize(x, tuple(range(x.ndim - 1))) * self.gain + self.shift
+
+
+@stored
+class EdgeTypeEncoder(eqx.Module):
+    blocks: tuple[Block, Block, Block, Block]
+    skip: Dense
+    out: Dense
+
+    def __init__(self, inputs: int, width: int, types: int, rng: np.random.Generator) -> None:
+        self.blocks = (
+            Block(inputs, width, rng),
+            Block(2 * width, width, rng),
+            Block(width, width, rng),
+            Block(2 * width, width, rng),
+        )
+        self.skip, self.out = Dense(width, width, rng), Dense(width, types, rng)
+
+    def __call__(self, history: Nodes) -> Float[Array, "receiver sender type"]:
+        def paired(block: Block, x: Nodes) -> Array:
+            receiver, sender = block.layers.first.split(x)
+            return receiver[:, None] + sender
+
+        edges = self.blocks[1].finish(paired(self.blocks[1], self.blocks[0](history)))
+        nodes = self.blocks[2]((edges * (1 - jnp.eye(len(history)))[..., None]).mean(1))
+        return self.out(self.blocks[3].finish(paired(self.blocks[3], nodes) + self.skip(edges)))
+
+
+@stored
+class NRI(eqx.Module):
+    """With one edge type every pair has it, so there is nothing to encode and no graph is inferred."""
+
+    encoder: EdgeTypeEncoder | None
+    messages: tuple[FeedForward, ...]
+    update: FeedForward
+    out: Dense
+    skip_first: bool = eqx.field(static=True)
+
+    def __init__(
+        self,
+        window: int,
+        variables: int,
+        targets: int,
+        width: int,
+        types: int,
+        skip_first: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.encoder = EdgeTypeEncoder(window * variables, width, types, rng) if types > 1 else None
+        self.messages = tuple(FeedForward(2 * variables, width, width, rng) for _ in range(types - skip_first))
+        self.update, self.out, self.skip_first = (
+            FeedForward(variables + width, width, width, rng),
+            Dense(width, targets, rng, 0.1),
+            skip_first,
+        )
+
+    def logits(self, history: Float[Array, "time node variable"]) -> Float[Array, "receiver sender type"]:
+        count = history.shape[1]
+        return self.encoder(history.swapaxes(0, 1).reshape(count, -1)) if self.encoder else jnp.zeros((count, count, 1))
+
+    def sample(self, logits: Array, key: PRNGKeyArray, hard: bool) -> Float[Array, "type receiver sender"]:
+        noisy = logits + jax.random.gumbel(key, logits.shape)
+        types = jax.nn.one_hot(noisy.argmax(-1), logits.shape[-1]) if hard else jax.nn.softmax(noisy / 0.5)
+        return jnp.moveaxis(types, -1, 0)[int(self.skip_first) :] * (1 - jnp.eye(len(logits)))
+
+    def step(self, x: Nodes, edges: Float[Array, "type receiver sender"]) -> Float[Array, "node target"]:
+        incoming = sum(pair_messages(phi, kind, x) for phi, kind in zip(self.messages, edges, strict=True))
+        change = self.out(relu(self.update(jnp.concatenate([x, incoming / np.sqrt(len(x))], 1))))
+        return x[:, : change.shape[1]] + change
+
+
+@stored
+class AIDD(eqx.Module):
+    """One graph for all runs. A link's two logits matter only by their difference, so that is what is kept."""
+
+    logits: Edges
+    message: FeedForward
+    combine: FeedForward
+    out: Dense
+
+    def __init__(self, nodes: int, variables: int, targets: int, width: int, rng: np.random.Generator) -> None:
+        self.logits = parameter(0.1 * np.sqrt(2) * rng.standard_normal((nodes, nodes)))
+        self.message, self.combine = (
+            FeedForward(2 * variables, width, width, rng),
+            FeedForward(width, width, width, rng),
+        )
+        self.out = Dense(variables + width, targets, rng)
+
+    def sample(self, key: PRNGKeyArray) -> Edges:
+        return jax.nn.sigmoid(self.logits + jax.random.logistic(key, self.logits.shape))
+
+    def step(self, x: Nodes, edges: Edges) -> Float[Array, "node target"]:
+        incoming = pair_messages(self.message, edges, x) / np.sqrt(len(x))
+        return self.out(jnp.concatenate([x, relu(self.combine(incoming))], 1))

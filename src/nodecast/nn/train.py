@@ -1,0 +1,176 @@
+"""The one training loop."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, Float
+
+from nodecast import stored
+from nodecast.errors import NodecastError
+from nodecast.nn.parallel import compiled, compiled_for_pairs, each, in_parallel, lanes
+from nodecast.progress import Report, silent
+
+Net = TypeVar("Net")
+Batch = tuple[np.ndarray, ...]
+Loss = Callable[..., Float[Array, ""]]
+Leaves = list[Any]
+
+RECOVERIES = 6
+SAVE_EVERY = 5.0  # seconds; the clock decides only when a checkpoint is written, never the result
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    """AdamW with clipping."""
+
+    weight_decay: float = 0.0
+    clip: float = 1.0
+    memory: float = 0.99
+
+    def build(self) -> optax.GradientTransformation:
+        adam = optax.scale_by_adam(b2=self.memory)
+        return optax.chain(optax.clip_by_global_norm(self.clip), adam, optax.add_decayed_weights(self.weight_decay))
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """How a training is watched, stopped and resumed."""
+
+    report: Report = silent
+    checkpoints: Path | None = None  # a folder that belongs to one fit of one data set
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+@stored.stored
+@dataclass
+class TrainingState:
+    weights: Leaves
+    moments: Leaves
+    best: Leaves
+    best_score: float = np.inf
+    step: int = 0
+    recoveries: int = 0
+
+
+def cosine(rate: float, steps: int, warmup: int = 0) -> Float[np.ndarray, " step"]:
+    step = np.arange(steps)
+    return rate * np.minimum((step + 1) / (warmup + 1), 1) * (1 + np.cos(np.pi * step / steps)) / 2
+
+
+def train(
+    net: Net,
+    loss: Loss,
+    batch: Callable[[int], Batch],
+    rates: Float[np.ndarray, " step"],
+    optimiser: Optimiser,
+    monitor: Monitor,
+    label: str,
+    *,
+    check_every: int = 100,
+    validate: Callable[[Net], float] | None = None,
+    per_example: bool = False,
+) -> Net:
+    """Descend `loss(net, *batch(step))`, and return the net that validated best, or the last one.
+
+    With `per_example`, the loss is of one example and a batch is shared out among cores and devices. A stretch whose
+    loss is not finite is taken back, and training goes on from the last good weights at a quarter of the rate.
+    """
+    weights, structure = jax.tree.flatten(jax.device_get(net))
+    fresh, moment_structure = jax.tree.flatten(jax.device_get(_start(optimiser, weights)))
+    path = monitor.checkpoints / f"{label}.state" if monitor.checkpoints else None
+    state = stored.read(path) if path and path.exists() else TrainingState(weights, fresh, weights)
+    saved_at = time.monotonic()
+    while state.step < len(rates):
+        weights, moments = list(state.weights), jax.tree.unflatten(moment_structure, state.moments)
+        stretch = range(state.step, min(state.step + check_every, len(rates)))
+        losses = []
+        for step in stretch:
+            if monitor.stop.is_set():
+                raise KeyboardInterrupt
+            rate = np.float32(rates[step] / 4**state.recoveries)
+            if per_example:
+                value, gradients = _shared_gradient(loss, structure, weights, batch(step))
+                weights, moments = _update(optimiser, weights, moments, gradients, rate)
+            else:
+                value, weights, moments = jax.block_until_ready(
+                    _step(loss, structure, optimiser, weights, moments, batch(step), rate)
+                )
+            losses.append(value)
+        weights, moments, losses = jax.device_get((weights, jax.tree.leaves(moments), losses))
+        sound = np.isfinite(losses).all() and all(np.isfinite(leaf).all() for leaf in weights)
+        score = (validate(jax.tree.unflatten(structure, weights)) if validate else -stretch.stop) if sound else np.nan
+        if np.isfinite(score):
+            state.weights, state.moments, state.step = weights, moments, stretch.stop
+            if score < state.best_score:
+                state.best, state.best_score = weights, float(score)
+        elif state.recoveries < RECOVERIES:
+            state.weights, state.moments, state.recoveries = state.best, fresh, state.recoveries + 1
+        elif state.step:
+            state.step = len(rates)
+        else:
+            raise NodecastError(
+                f"Training {label} gave a loss that is not finite, even at {4**RECOVERIES} times less than the "
+                "learning rate. Lower learning_rate, look for extreme values in the data, or try model 'ridge'."
+            )
+        monitor.report(label, state.step / len(rates))
+        if path and (state.step == len(rates) or time.monotonic() - saved_at > SAVE_EVERY):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stored.write(path, state)
+            saved_at = time.monotonic()
+    return jax.tree.unflatten(structure, state.best)
+
+
+def _shared_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) -> tuple[Any, list[Leaves]]:
+    size = len(batch[0])
+    shards = max(count for count in range(1, len(lanes()) + 1) if size % count == 0)
+    parts = list(zip(*(np.split(array, shards) for array in batch), strict=True))
+    results = in_parallel(lambda part: jax.block_until_ready(_mean_gradient(loss, structure, weights, part)), parts)
+    return [value for value, _ in results], [gradient for _, gradient in results]
+
+
+@partial(compiled, static_argnums=0)
+def _start(optimiser: Optimiser, weights: Leaves) -> Any:
+    return optimiser.build().init(eqx.filter(weights, eqx.is_inexact_array))
+
+
+@partial(compiled_for_pairs, static_argnums=(0, 1))
+def _mean_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) -> tuple[Array, Leaves]:
+    gradient = eqx.filter_value_and_grad(
+        lambda weights, *example: loss(jax.tree.unflatten(structure, weights), *example)
+    )
+    return jax.tree.map(lambda x: x.mean(0), each(partial(gradient, weights), *batch))
+
+
+def _descend(
+    optimiser: Optimiser, weights: Leaves, moments: Any, gradients: list[Leaves], rate: Array
+) -> tuple[Leaves, Any]:
+    learnt, fixed = eqx.partition(weights, eqx.is_inexact_array)
+    gradient = jax.tree.map(lambda *shards: sum(shards) / len(shards), *gradients)
+    directions, moments = optimiser.build().update(gradient, moments, learnt)
+    return eqx.combine(
+        jax.tree.map(lambda leaf, direction: leaf - rate * direction, learnt, directions), fixed
+    ), moments
+
+
+_update = compiled(_descend, static_argnums=0)
+
+
+@partial(compiled, static_argnums=(0, 1, 2))
+def _step(
+    loss: Loss, structure: Any, optimiser: Optimiser, weights: Leaves, moments: Any, batch: Batch, rate: Array
+) -> tuple[Array, Leaves, Any]:
+    value, gradient = eqx.filter_value_and_grad(lambda weights: loss(jax.tree.unflatten(structure, weights), *batch))(
+        weights
+    )
+    return value, *_descend(optimiser, weights, moments, [gradient], rate)

@@ -1,0 +1,1 @@
+"""The experiments of the TAGODE paper, declared as data over the public API."""

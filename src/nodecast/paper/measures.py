@@ -1,0 +1,155 @@
+"""Fitting a cell's model and scoring it. This is the part that runs on a worker."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import nodecast as nc
+from nodecast import stored
+from nodecast.paper.cells import WINDOW, Cell, Data, Fit
+
+Result = dict[str, Any]
+
+LAST_TRAINING_DAY = "2020-11-30"
+# The first and last day of CG-ODE's test windows, which the paper uses. Some are short, and some overlap training.
+PUBLISHED_WINDOWS = {
+    1: [("11-29", "12-05"), ("12-07", "12-12"), ("12-14", "12-19"), ("12-21", "12-26")],
+    2: [("11-29", "12-12"), ("12-07", "12-19"), ("12-14", "12-26")],
+    3: [("11-29", "12-09"), ("12-06", "12-26")],
+}
+_SIMULATED: dict[str, nc.Panel] = {}
+
+
+@dataclass(frozen=True)
+class Job:
+    """The cells that share a fit. `inputs` holds the outside data that they need."""
+
+    fit: Fit
+    cells: list[Cell]
+    model: nc.Model | None
+    inputs: dict[str, Any]
+
+
+def run_job(job: Job) -> tuple[nc.Model | None, list[Result]]:
+    start = time.perf_counter()
+    try:
+        model = job.model or _fit(job.fit, job.inputs)
+    except nc.NodecastError as error:
+        return None, [{"failure": str(error)}] * len(job.cells)
+    seconds, trials, results = time.perf_counter() - start, {}, []
+    for cell in job.cells:
+        key = stored.fingerprint([cell.test, cell.settings.get("noise")])
+        if key not in trials:
+            trials = {key: _Trial(model, _panel(cell.test, job.inputs), cell)}
+        try:
+            results.append(getattr(trials[key], cell.measure)(**cell.settings) | {"fit_seconds": seconds})
+        except nc.NodecastError as error:
+            results.append({"failure": str(error)})
+    return model, results
+
+
+def _panel(data: Data, inputs: dict[str, Any]) -> nc.Panel:
+    if data.dynamics == "covid":
+        return inputs["covid"]
+    if data.topology == "proteins":
+        return nc.simulate(data.dynamics, runs=data.runs, graph=inputs["proteins"], same_nodes=False, seed=data.seed)
+    if (key := stored.fingerprint(data)) not in _SIMULATED:
+        if len(_SIMULATED) > 8:  # jobs on the same data come one after another
+            _SIMULATED.clear()
+        _SIMULATED[key] = nc.simulate(data.dynamics, data.topology, runs=data.runs, seed=data.seed, **data.options)
+    return _SIMULATED[key]
+
+
+def _fit(fit: Fit, inputs: dict[str, Any]) -> nc.Model:
+    panel, common = _panel(fit.data, inputs), {"model": fit.model, "seed": fit.seed, "progress": False}
+    if fit.data.dynamics != "covid":
+        return nc.fit(panel, fit.horizon, fit.window, metric=_metric(fit.data), **common, **fit.options)  # type: ignore[arg-type]
+    days = panel.axis.labels(panel.times[0]).get_loc(LAST_TRAINING_DAY) + 1
+    if fit.model in ("auto", "ridge", "last-value"):
+        return nc.fit(_covid_runs(panel, ["deaths"], [0], days), fit.horizon, **common)  # type: ignore[arg-type]
+    # A training window starts every three days, and the last five validate.
+    length = fit.window + fit.horizon
+    runs = _covid_runs(
+        panel,
+        [name for name in panel.variables if name != "total_deaths"],
+        list(range(0, days - length + 1, 3)),
+        length,
+    )
+    return nc.fit(runs, fit.horizon, fit.window, validation=runs.runs[-5:], **common, **fit.options)  # type: ignore[arg-type]
+
+
+def _covid_runs(panel: nc.Panel, variables: list[str], starts: list[int], length: int) -> nc.Panel:
+    columns = [panel.variables.index(name) for name in variables]
+    values = np.stack([panel.values[0, start : start + length][..., columns] for start in starts])
+    return nc.Panel.from_array(values, nodes=panel.nodes, variables=variables, targets="deaths")
+
+
+def _metric(data: Data) -> str:
+    return "rmse" if data.dynamics == "lotka-volterra" else "mape"  # its states are often near zero
+
+
+@dataclass
+class _Trial:
+    """A model on a test set. Each public method is a measure."""
+
+    model: nc.Model
+    panel: nc.Panel
+    cell: Cell
+
+    @cached_property
+    def paths(self) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the forecast, each (run, time, node). A short window ends where the paper's does."""
+        origin = max(self.cell.fit.window, WINDOW)
+        history = self.panel.select(lengths=origin)
+        noise = self.cell.settings.get("noise", 0) * np.random.default_rng(0).standard_normal(history.values.shape)
+        truth = self.panel.values[:, origin:, :, 0]
+        return truth, self.model.forecast(replace(history, values=history.values * (1 + noise)), truth.shape[1]).values[
+            ..., 0
+        ]
+
+    def error(self, noise: float = 0) -> Result:
+        errors = [getattr(nc, _metric(self.cell.test))(*run) for run in zip(*self.paths, strict=True)]
+        return {"value": np.mean(errors), "spread": np.std(errors)}
+
+    def median_error(self, lead: int) -> Result:
+        truth, forecast = (path[:, :lead] for path in self.paths)
+        return {"value": np.median(np.abs(forecast / truth - 1))}
+
+    def error_by_lead(self) -> Result:
+        errors = [nc.mape(*step) for step in zip(*(path.swapaxes(0, 1) for path in self.paths), strict=True)]
+        return {"value": np.mean(errors), "curve": errors}
+
+    def states(self) -> Result:
+        """At 0.125, 0.375 and 0.925 of the final time."""
+        truth, forecast = (path[0, [0, 50, 160]].tolist() for path in self.paths)
+        return self.error() | {"truth": truth, "forecast": forecast}
+
+    def deaths(self, protocol: str, weeks: int, metric: str, carry_on: bool) -> Result:
+        """The error in cumulative deaths on each window's last day."""
+        days = self.panel.axis.labels(self.panel.times[0])
+        if protocol == "published":
+            windows = [
+                (days.get_loc(f"2020-{first}"), days.get_loc(f"2020-{last}"))
+                for first, last in PUBLISHED_WINDOWS[weeks]
+            ]
+        else:
+            start, end = (
+                days.get_loc(LAST_TRAINING_DAY) + 1,
+                days.get_loc(pd.Timestamp(LAST_TRAINING_DAY) + pd.offsets.MonthEnd()),
+            )
+            windows = [(first, first + 7 * weeks - 1) for first in range(start, end - 7 * weeks + 2, 7)]
+        totals, errors = self.panel.values[0, :, :, self.panel.variables.index("total_deaths")], []
+        for first, last in windows:
+            if carry_on:
+                rise = (totals[first - 1] - totals[first - 8]) / 7 * (last - first + 1)
+            else:
+                history = _covid_runs(self.panel, list(self.model.schema.roles.order), [0], first)
+                rise = self.model.forecast(history, last - first + 1).values[0, ..., 0].sum(0)
+            errors.append(getattr(nc, metric)(totals[last], totals[first - 1] + rise))
+        return {"value": np.mean(errors)}

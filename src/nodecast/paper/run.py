@@ -1,0 +1,213 @@
+"""Running an experiment: choose its cells, run those that are not stored yet, and set them beside the paper's."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import nodecast as nc
+from nodecast import stored
+from nodecast.analysis.jobs import run_jobs
+from nodecast.data.covid import read_covid
+from nodecast.errors import NodecastError, require_known, warn
+from nodecast.files import replacing
+from nodecast.models.registry import MODELS
+from nodecast.paper import figures
+from nodecast.paper.cells import Cell, Data
+from nodecast.paper.experiments import EXPERIMENTS
+from nodecast.paper.measures import Job, run_job
+from nodecast.progress import progress_bars
+from nodecast.simulation.graphs import read_edges
+
+KEYS = ["row", "column", "model"]
+
+
+def reproduce(
+    name: str,
+    folder: Path,
+    sources: dict[str, Path | None],
+    *,
+    cells: Sequence[str] = (),
+    models: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    quick: bool = False,
+    stored_only: bool = False,
+    scheduler: str | None = None,
+) -> str:
+    """Return the experiment's table as Markdown. It is also written to `folder`, with its CSV and figure."""
+    require_known("experiment", name, EXPERIMENTS)
+    experiment = EXPERIMENTS[name]
+    chosen = _choose(list(experiment.cells()), cells, models)
+    inputs = _read_inputs({cell.needs for cell in chosen}, sources)
+    if lacking := {cell.needs for cell in chosen} - {None, *inputs}:
+        if not (chosen := [cell for cell in chosen if cell.needs not in lacking]):
+            raise NodecastError(
+                f"{name} needs outside data. Pass --{lacking.pop()}; docs/paper.md says where to get it."
+            )
+        warn(f"Cells that need --{lacking.pop()} are left out.")
+    if quick:
+        chosen = [
+            _shrunk(cell)
+            for cell in chosen
+            if cell.row == chosen[0].row and cell.fit.data.dynamics == chosen[0].fit.data.dynamics
+        ]
+    chosen = [
+        replace(cell, fit=replace(cell.fit, seed=seed))
+        for seed in seeds or range(1 if quick else experiment.seeds)
+        for cell in chosen
+    ]
+    store = _Store(folder, inputs)
+    if not stored_only:
+        _run_missing(name, chosen, store, scheduler)
+    rows = pd.DataFrame(
+        [
+            {"row": cell.row, "column": cell.column, "model": cell.label, "seed": cell.fit.seed, **store.result(cell)}
+            for cell in chosen
+        ]
+    )
+    summary = _summarise(rows, None if quick else name)
+    text = _markdown(summary)
+    stem = folder / (f"{name}-quick" if quick else name)
+    with replacing(stem.with_suffix(".csv")) as scratch:
+        summary.to_csv(scratch, index=False)
+    with replacing(stem.with_suffix(".md")) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+    if experiment.picture and "value" in rows:
+        getattr(figures, experiment.picture)(rows.dropna(subset="value"), stem)
+    return text
+
+
+class _Store:
+    """Cells and models, each in a file that is named by a hash of its settings and of the outside data."""
+
+    def __init__(self, folder: Path, inputs: dict[str, Any]) -> None:
+        self.folder, self.inputs = folder, inputs
+        contents = {
+            need: data.values if need == "covid" else str(list(data.edges(data=True))) for need, data in inputs.items()
+        }
+        self.marks = {need: stored.fingerprint(content) for need, content in contents.items()}
+        for part in ("cells", "models"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+
+    def cell_path(self, cell: Cell) -> Path:
+        key = [cell.fit, cell.test, cell.measure, cell.settings, self.marks.get(cell.needs or "")]
+        return self.folder / "cells" / f"{stored.fingerprint(key)}.json"
+
+    def model_path(self, cell: Cell) -> Path:
+        return (
+            self.folder
+            / "models"
+            / f"{stored.fingerprint([cell.fit, self.marks.get(cell.fit.data.dynamics)])}.nodecast"
+        )
+
+    def result(self, cell: Cell) -> dict[str, Any]:
+        path = self.cell_path(cell)
+        return json.loads(path.read_text(encoding="utf-8"))["result"] if path.exists() else {}
+
+    def keep(self, cell: Cell, result: dict[str, Any]) -> None:
+        with replacing(self.cell_path(cell)) as scratch:
+            scratch.write_text(json.dumps({"settings": asdict(cell), "result": result}), encoding="utf-8")
+
+
+def _choose(cells: list[Cell], names: Sequence[str], models: Sequence[str]) -> list[Cell]:
+    for model in models:
+        require_known(
+            "model", model, list(dict.fromkeys(label for cell in cells for label in (cell.label, cell.fit.model)))
+        )
+
+    def named(cell: Cell) -> bool:
+        words = set(f"{cell.row} {cell.column}".replace(":", "").split())
+        return not names or any(words >= set(name.lower().replace("/", " ").split()) for name in names)
+
+    chosen = [
+        cell for cell in cells if named(cell) and (not models or cell.label in models or cell.fit.model in models)
+    ]
+    if not chosen:
+        raise NodecastError(
+            f"No cell matches. A cell is named by words of its row and column, such as '{cells[0].row}/{cells[0].column}'."
+        )
+    return chosen
+
+
+def _read_inputs(needs: set[str | None], sources: dict[str, Path | None]) -> dict[str, Any]:
+    inputs: dict[str, Any] = {}
+    if "covid" in needs and (covid := sources.get("covid")):
+        inputs["covid"] = panel = read_covid(covid, sources.get("mobility"))
+        days = panel.axis.labels(panel.times[0])
+        if days[0] > pd.Timestamp("2020-09-01") or days[-1] < pd.Timestamp("2020-12-31"):
+            raise NodecastError(
+                f"{covid} covers {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}. Table I needs 2020-04-12 to 2020-12-31."
+            )
+    if "proteins" in needs and (proteins := sources.get("proteins")):
+        inputs["proteins"] = read_edges(proteins)
+    return inputs
+
+
+def _shrunk(cell: Cell) -> Cell:
+    def small(data: Data) -> Data:
+        return replace(
+            data, runs=min(data.runs, 6), options=data.options | {"nodes": 12, "p": max(data.options.get("p", 0), 0.3)}
+        )
+
+    options = cell.fit.options | ({"epochs": 2} if "epochs" in MODELS.get(cell.fit.model, (None, ()))[1] else {})
+    return replace(cell, fit=replace(cell.fit, data=small(cell.fit.data), options=options), test=small(cell.test))
+
+
+def _run_missing(name: str, cells: list[Cell], store: _Store, scheduler: str | None) -> None:
+    groups: dict[Path, list[Cell]] = {}
+    for cell in cells:
+        if not store.cell_path(cell).exists():
+            groups.setdefault(store.model_path(cell), []).append(cell)
+    paths = list(groups)
+    jobs = [
+        Job(group[0].fit, group, nc.load(path) if path.exists() else None, store.inputs)
+        for path, group in groups.items()
+    ]
+    with progress_bars() as report:
+        report(name, 0)
+        for done, (position, (model, results)) in enumerate(run_jobs(run_job, jobs, scheduler), 1):
+            if model and not jobs[position].model:
+                model.save(paths[position])
+            for cell, result in zip(jobs[position].cells, results, strict=True):
+                store.keep(cell, result)
+            report(name, done / len(jobs))
+
+
+def _summarise(rows: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """The spread is across seeds where there are several, and otherwise across test runs."""
+    groups = rows.reindex(columns=[*KEYS, "value", "spread", "failure"]).groupby(KEYS, sort=False)
+    summary = groups.agg(
+        value=("value", "mean"), spread=("spread", "mean"), seeds=("value", "count"), failed=("failure", "count")
+    )
+    summary["spread"] = summary["spread"].where(summary["seeds"] < 2, groups["value"].std())
+    with (resources.files("nodecast.paper") / "published.csv").open() as file:
+        published = pd.read_csv(file)
+    return summary.reset_index().merge(
+        published[published["experiment"] == name].drop(columns="experiment"), "left", KEYS
+    )
+
+
+def _markdown(summary: pd.DataFrame) -> str:
+    def number(value: float) -> str:
+        return f"{value:.0f}" if 1000 <= value < 1e6 else f"{value:.3g}" if value >= 1e-3 else f"{value:.1e}"
+
+    def entry(cell: Any) -> str:
+        ours = "failed" if cell.failed else "not run" if np.isnan(cell.value) else number(cell.value)
+        ours += f" ± {number(float(f'{cell.spread:.2g}'))}" if cell.spread > 0 else ""
+        return ours if np.isnan(cell.published) else f"{ours} ({cell.published:g})"
+
+    lines = ["Ours ± spread (published)."]
+    for row, part in summary.groupby("row", sort=False):
+        columns = list(part["column"].unique())
+        lines += ["", f"| {row} | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
+        for model, cells in part.groupby("model", sort=False):
+            entries = {cell.column: entry(cell) for cell in cells.itertuples()}
+            lines.append(f"| {model} | {' | '.join(entries.get(column, '') for column in columns)} |")
+    return "\n".join(lines)

@@ -1,0 +1,33 @@
+"""Progress bars on standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress
+
+Report = Callable[[str, float], None]  # a label, and the share of its work that is done
+
+
+def silent(label: str, done: float) -> None:
+    """Report nothing."""
+
+
+@contextmanager
+def progress_bars(shown: bool = True) -> Iterator[Report]:
+    """One bar a label. They appear only in a terminal or a notebook, and vanish at the end."""
+    console = Console(stderr=True)
+    if not shown or not (console.is_terminal or console.is_jupyter):
+        yield silent
+        return
+    with Progress(console=console, transient=True, redirect_stdout=False) as bars:
+        tasks = {}
+
+        def report(label: str, done: float) -> None:
+            if label not in tasks:
+                tasks[label] = bars.add_task(label, total=1)
+            bars.update(tasks[label], completed=done)
+
+        yield report

@@ -1,0 +1,95 @@
+"""Pictures of a network: as a graph, and as a matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from matplotlib.lines import Line2D
+
+from nodecast.errors import require_known
+from nodecast.models.links import FOUND
+from nodecast.report.style import BLUE, INK, MUTED, RED, Picture, grid, plain
+from nodecast.report.tables import links_table
+
+MOST_LINKS, MOST_LABELS, MOST_CELLS = 400, 40, 500
+
+
+def plot_network(graph: nx.DiGraph, kind: str = "graph") -> Picture:
+    """`graph` draws the links that were found; `matrix` shows every weight, with a dot on those found."""
+    require_known("kind of plot", kind, ("graph", "matrix"))
+    figure, (axis,) = grid(1, 1, (6.4, 5.8))
+    (_draw_graph if kind == "graph" else _draw_matrix)(graph, axis)
+    return figure
+
+
+def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
+    table = links_table(graph).query("source != target")
+    found = table[table["stability"] >= FOUND]
+    links = (found if len(found) else table.head(len(graph))).head(MOST_LINKS)
+    title = f"{len(found)} links found" + (f", the {MOST_LINKS} surest drawn" if len(found) > MOST_LINKS else "")
+    if found.empty:
+        title = (
+            "The strongest latent edges"
+            if graph.graph.get("kind") == "latent"
+            else "No link found: the dashed ones are guesses"
+        )
+    drawn = nx.from_pandas_edgelist(links, edge_attr="weight", create_using=nx.DiGraph)
+    small = len(graph) <= MOST_LABELS
+    if small:
+        drawn.add_nodes_from(graph)
+    # Distances are capped, so that unlinked parts stay near, and not at the far corners.
+    steps = dict(nx.all_pairs_shortest_path_length(drawn.to_undirected(), cutoff=4))
+    distances = {node: {other: steps[node].get(other, 4) for other in drawn} for node in drawn}
+    places = (
+        nx.kamada_kawai_layout(drawn, distances)
+        if 2 < len(drawn) <= 150
+        else nx.spring_layout(drawn, weight=None, seed=0)
+    )
+    size, weights = (330 if small else 18), np.array([weight for *_, weight in drawn.edges(data="weight")])
+    nx.draw_networkx_nodes(drawn, places, ax=axis, node_size=size, node_color="#e7ecf2" if small else MUTED)
+    nx.draw_networkx_edges(
+        drawn,
+        places,
+        ax=axis,
+        edge_color=[RED if weight > 0 else BLUE for weight in weights],
+        width=((2.2 if small else 1.0) * np.abs(weights) / np.abs(weights).max(initial=1e-30) + 0.4).tolist(),
+        style="solid" if len(found) else "dashed",
+        alpha=0.75,
+        node_size=size,
+        arrowsize=11 if small else 5,
+        connectionstyle="arc3,rad=0.1",
+    )
+    named = list(drawn) if small else sorted(drawn, key=drawn.degree, reverse=True)[:12]
+    nx.draw_networkx_labels(
+        drawn, places, {node: plain(node, 14) for node in named}, font_size=8, font_color=INK, ax=axis
+    )
+    keys = [Line2D([], [], color=RED, label="raises its target"), Line2D([], [], color=BLUE, label="lowers its target")]
+    axis.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, fontsize=9)
+    axis.set_title(title, loc="left", fontsize=11)
+    axis.set_axis_off()
+
+
+def _draw_matrix(graph: nx.DiGraph, axis: Any) -> None:
+    nodes, title = list(graph), "Effect of source on target"
+    if len(nodes) > MOST_CELLS:
+        strength = {node: sum(abs(weight) for *_, weight in graph.out_edges(node, data="weight")) for node in nodes}
+        nodes, title = (
+            sorted(nodes, key=lambda node: -strength[node])[:MOST_CELLS],
+            f"{title}, for the {MOST_CELLS} strongest sources",
+        )
+    weights = nx.to_numpy_array(graph, nodes).T
+    top = np.sort(np.abs(weights), axis=None)[-max(len(nodes) // 4, 1)] or 1
+    image = axis.imshow(weights, cmap="RdBu_r", vmin=-top, vmax=top)
+    if graph.graph.get("kind") != "latent":
+        target, source = np.nonzero(nx.to_numpy_array(graph, nodes, weight="stability").T >= FOUND)
+        axis.scatter(source, target, s=np.clip(150 / len(nodes), 0.3, 14), color=INK, linewidths=0)
+        title += " (dot: found)"
+    ticks = np.arange(0, len(nodes), -(-len(nodes) // MOST_LABELS))
+    labels = [plain(nodes[tick], 14) for tick in ticks]
+    axis.set_xticks(ticks, labels, rotation=90, fontsize=7)
+    axis.set_yticks(ticks, labels, fontsize=7)
+    axis.set(xlabel="source", ylabel="target")
+    axis.set_title(title, loc="left", fontsize=11)
+    axis.figure.colorbar(image, ax=axis, shrink=0.7, label="weight")

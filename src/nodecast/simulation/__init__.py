@@ -1,0 +1,1 @@
+"""Networks, dynamics on them, and the runs that they make."""

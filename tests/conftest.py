@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+import tempfile
+
+# Tests and the commands that they start share compiled programs. This must be set before JAX is imported.
+os.environ.setdefault("NODECAST_TEST_CACHE", tempfile.mkdtemp(prefix="nodecast-tests-"))
+os.environ["XDG_CACHE_HOME"] = os.environ["NODECAST_TEST_CACHE"]
+os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["NODECAST_TEST_CACHE"], "compiled")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import nodecast as nc
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run `nodecast` in a new process, in the test's folder."""
+
+    def run(*arguments, **environment):
+        words = [sys.executable, "-m", "nodecast", *map(str, arguments)]
+        return subprocess.run(words, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def weekly():
+    """Three noisy series of counts with a season of 13 weeks, as a wide table."""
+    rng = np.random.default_rng(0)
+    rates = np.array([40, 200, 15]) * (1.3 + np.sin(2 * np.pi * np.arange(80) / 13))[:, None]
+    frame = pd.DataFrame(rng.poisson(rates), columns=["Győr", "Pest", "Vas"])
+    return frame.assign(date=pd.date_range("2023-01-07", periods=80, freq="7D"))[["date", "Győr", "Pest", "Vas"]]
+
+
+@pytest.fixture(scope="session")
+def counts(weekly):
+    return nc.Panel.from_frame(weekly)
+
+
+@pytest.fixture(scope="session")
+def counts_model(counts):
+    return nc.fit(counts, 4)
+
+
+@pytest.fixture(scope="session")
+def small_runs():
+    return nc.simulate("regulatory", nodes=8, runs=24, steps=20, p=0.4)

@@ -1,0 +1,110 @@
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from utilsforecast.evaluation import evaluate
+from utilsforecast.losses import mae
+
+import nodecast as nc
+from nodecast.analysis.jobs import run_jobs
+
+
+def test_each_truth_belongs_to_its_node_and_time():
+    rows = [(t, str(base), base + t) for base, start in ((100, 0), (200, 9), (300, 22)) for t in range(start, 50)]
+    table = nc.backtest(nc.Panel.from_frame(pd.DataFrame(rows, columns=["time", "node", "y"])), 4, "ridge").to_frame()
+    assert set(table["model"]) == {"ridge", "last-value"} and sorted(set(table["cutoff"])) == [37, 41, 45]
+    assert (table["truth"] == table["node"].astype(int) + table["time"]).all()
+    assert (table["time"] - table["cutoff"] == table["lead"]).all() and table["lead"].min() == 1
+
+
+def test_nothing_after_a_cutoff_changes_its_fold(counts):
+    changed = counts.values.copy()
+    changed[:, 72:] *= -100
+    tables = [
+        nc.backtest(nc.Panel.from_array(values), 4, "direct", folds=2, alone=False).to_frame()
+        for values in (counts.values, changed)
+    ]
+    first, second = (table.query("fold == 1").drop(columns="truth") for table in tables)
+    assert first.equals(second) and not tables[0]["forecast"].equals(tables[1]["forecast"])
+
+
+def test_scores_by_hand():
+    values = np.r_[np.tile([1.0, 5], 8), 0, 0, 0, 10][:, None]
+    result = nc.backtest(nc.Panel.from_array(values), 4, "last-value", folds=1)
+    row = result.scores.iloc[0]
+    assert (row["mae"], row["rmse"], row["mape"], row["mape_excluded"], row["mase"]) == (5, 5, 0.5, 3, 1.25)
+    assert len(result.scores_by("lead", "node")) == 8
+
+
+def test_runs_are_held_out_once_with_their_known_covariates():
+    rng = np.random.default_rng(0)
+    drug = rng.integers(2, size=(6, 24, 2)).astype(float)
+    panel = nc.Panel.from_array(np.stack([3 * drug + 1, drug], -1), variables=["level", "drug"], known="drug")
+    result = nc.backtest(panel, 3, "ridge")
+    assert result.to_frame().groupby("run")["fold"].nunique().tolist() == [1] * 6
+    assert result.scores.set_index("model").loc["ridge", "mae"] < 0.01
+
+
+def test_the_verdict_says_whether_other_nodes_helped():
+    noise = np.random.default_rng(0).standard_normal((150, 6))
+    shared = noise + 0.6 * np.random.default_rng(1).standard_normal((150, 1)).cumsum(0)
+    shared[1:, 1:] = noise[:-1, :1] * 3 + 0.2 * noise[1:, 1:]
+    shared[:, 0] = noise[:, 0]
+    assert "nodes helped" in nc.backtest(nc.Panel.from_array(shared), 1, "direct").verdict
+    assert "did not clearly help" in nc.backtest(nc.Panel.from_array(noise), 1, "direct").verdict
+
+
+def test_utilsforecast_scores_the_nixtla_export_as_we_do(counts):
+    result = nc.backtest(counts, 4, "seasonal")
+    table = result.to_nixtla()
+    assert list(table.columns[:7]) == ["unique_id", "ds", "cutoff", "y", "seasonal", "seasonal-lo-80", "seasonal-hi-80"]
+    theirs = evaluate(table, [mae])[["seasonal", "last-value", "ridge"]].mean()
+    np.testing.assert_allclose(theirs, result.scores["mae"])
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(counts, tmp_path):
+    from distributed import Client
+
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address, dask = f"tcp://127.0.0.1:{port}", str(Path(sys.executable).with_name("dask"))
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", str(port)], *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2]
+    processes = [
+        subprocess.Popen([dask, *words, *quiet], cwd=tmp_path, stderr=subprocess.DEVNULL) for words in commands
+    ]
+
+    def slow_fit(horizon):
+        import time
+
+        time.sleep(0.3)
+        return nc.fit(counts, horizon, model="ridge").forecast(counts).values.sum()
+
+    try:
+        with Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        remote = {}
+        for position, result in run_jobs(slow_fit, range(1, 9), address):
+            remote[position] = result
+            if len(remote) == 3:
+                processes[1].kill()
+        assert remote == dict(run_jobs(slow_fit, range(1, 9)))
+        assert (
+            nc.backtest(counts, 4, "seasonal", scheduler=address)
+            .to_frame()
+            .equals(nc.backtest(counts, 4, "seasonal").to_frame())
+        )
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_too_many_folds_are_refused(counts):
+    with pytest.raises(nc.NodecastError, match="fewer folds"):
+        nc.backtest(counts, 30, "ridge")
