@@ -106,7 +106,7 @@ def test_help_imports_nothing_heavy_and_the_library_changes_no_setting():
 import sys
 from typer.testing import CliRunner
 from nodecast.cli import app
-assert [CliRunner().invoke(app, words).exit_code for words in (["--help"], ["forecast", "--help"], ["fit", "-x"])] == [0, 0, 2]
+assert [CliRunner().invoke(app, words).exit_code for words in ("--help", "forecast --help", "fit -x")] == [0, 0, 2]
 assert not {"jax", "numpy", "pandas"} & set(sys.modules)
 import jax, numpy as np, nodecast as nc
 before = dict(jax.config.values), np.geterr(), np.get_printoptions()

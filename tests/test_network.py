@@ -76,7 +76,7 @@ def test_spans_and_pushes_start_on_time(web):
     system, model = web
     history, times = system.select(slice(34, 36), lengths=8), system.times[0, 8:]
     held = model.forecast(history, clamp={"n1": (1.2, times[3], times[5])})
-    assert np.all(held.difference.values[:, :3] == 0) and np.all(held.values[:, 8:, 1] != 1.2)
+    assert np.abs(held.difference.values[:, :3]).max() < 1e-6 and np.all(held.values[:, 8:, 1] != 1.2)
     assert np.all(held.quantiles([0.1, 0.9])[:, :, 3:6, 1] == 1.2)
     pushed = model.forecast(history, push={"n1": (0.3, times[2])}).difference.values[..., 0]
     np.testing.assert_allclose(

@@ -49,7 +49,7 @@ class Backtest:
         return self.scores_by()
 
     def scores_by(self, *keys: str) -> pd.DataFrame:
-        """Scores for each model, and for each `lead`, `node`, `run` or `fold` that is asked for. Variables stay apart."""
+        """Scores for each model and variable, and for each `lead`, `node`, `run` or `fold` if asked."""
         for key in keys:
             require_known("grouping", key, ("lead", "node", "run", "fold", "variable"))
         rows = self.forecasts.dropna(subset=["truth", "forecast"])
@@ -78,7 +78,8 @@ class Backtest:
                 )
                 finding = "helped" if ratio < 0.95 and 2 * wins > len(errors) else "did not clearly help"
                 lines.append(
-                    f"Using other nodes {finding}: {model} has {ratio:.2f} times the error of {twin}, and wins {wins} of {len(errors)} folds."
+                    f"Using other nodes {finding}: {model} has {ratio:.2f} times the error of {twin}, and wins {wins} "
+                    f"of {len(errors)} folds."
                 )
         return " ".join(lines)
 

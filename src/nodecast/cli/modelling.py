@@ -207,7 +207,8 @@ def network(
         say(f"Note: {graph.graph['note']}")
     else:
         say(
-            f"Found {sum(stability >= FOUND for *_, stability in graph.edges(data='stability'))} links with a stability of at least {FOUND}."
+            f"Found {sum(stability >= FOUND for *_, stability in graph.edges(data='stability'))} links with a "
+            f"stability of at least {FOUND}."
         )
     if report:
         nc.write_report(report, fitted, panel, None if panel.roles.known else fitted.forecast(panel), title=file.name)

@@ -41,7 +41,6 @@ def simulate(
 
     if output:
         require_table_path(output)
-    noises = {"noise": noise, "sensor_noise": sensor_noise}
     panel = nc.simulate(
         dynamics,
         topology,
@@ -53,9 +52,10 @@ def simulate(
         same_nodes=same_nodes,
         shift=shift,
         seed=seed,
-        **noises,
+        noise=noise,
+        sensor_noise=sensor_noise,
         **settings(option),
-    )  # type: ignore[arg-type]
+    )
     table = panel.to_frame()
     table.attrs["same_nodes"] = panel.same_nodes
     write_table(table, output)

@@ -49,7 +49,8 @@ def read_covid(folder: PathLike, mobility: PathLike | None = None) -> Panel:
         )
         if table.isna().all().any():
             raise NodecastError(
-                f"{mobility} has no values on these days for {listed(table.columns[table.isna().all()])}. Use the states' full names, and dates as time."
+                f"{mobility} has no values on these days for {listed(table.columns[table.isna().all()])}. Use the "
+                "states' full names, and dates as time."
             )
         parts, names = [*parts, table.to_numpy()[..., None]], [*names, "mobility"]
     return Panel.from_array(

@@ -28,13 +28,11 @@ class Blend(Forecaster):
 
     @classmethod
     def of(cls, members: Sequence[Forecaster], weights: Float[np.ndarray, " member"]) -> Self:
-        used = np.flatnonzero(weights)
+        used = np.flatnonzero(weights).tolist()
         return cls(tuple(members[index] for index in used), tuple(weights[used].tolist()))
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        return sum(
-            weight * member.predict(origins, steps) for member, weight in zip(self.members, self.weights, strict=True)
-        )
+        return np.average([member.predict(origins, steps) for member in self.members], 0, self.weights)
 
     def refit(self, task: Task) -> Self:
         return replace(self, members=tuple(in_parallel(lambda member: member.refit(task), self.members)))

@@ -71,7 +71,7 @@ class Calibration:
         for target in range(targets):
             cells = np.flatnonzero(seen[..., target])
             cells = task.rng(11).choice(cells, min(len(cells), MOST_CELLS), replace=False)
-            index = (*np.unravel_index(cells, seen.shape[:3]), target)
+            index: tuple = (*np.unravel_index(cells, seen.shape[:3]), target)
             x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in features], 1)
             ranges.append(
                 [x.min(0, initial=np.inf) - 1, x.max(0, initial=-np.inf) + 1]

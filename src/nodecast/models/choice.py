@@ -61,7 +61,7 @@ class Choice:
         paths: dict[str, Window] = {}
         failures: dict[str, str] = {}
         for candidate in _suited(task) if name == "auto" else [name]:
-            fit: Callable[[Task], Forecaster] = partial(MODELS[candidate][0], **options)
+            fit: Callable[..., Forecaster] = partial(MODELS[candidate][0], **options)
             if candidate == "network-ode" and paths and not totals:
                 fit = partial(fit, rival=min(paths.values(), key=task.error))
             try:

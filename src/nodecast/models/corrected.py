@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +16,6 @@ from nodecast.models.linear import Linear
 from nodecast.models.ridge import Ridge
 from nodecast.models.task import Task
 from nodecast.models.views import Rows, View
-from nodecast.nn.parallel import compiled
 from nodecast.nn.pooled import PooledNet
 from nodecast.nn.train import Batch, Optimiser, cosine, train
 from nodecast.stored import stored
@@ -49,8 +49,8 @@ class Corrected(Forecaster):
         return Trainer(self.ridge.refit(task), task, self.number, refit=True).train(self.effort)
 
     def outputs(self, inputs: Rows, nodes: Int[np.ndarray, "origin node"]) -> Rows:
-        rest = _apply(self.net, _squash(self.whitening, inputs), nodes, self.ridge.view.levels is None)
-        return self.ridge.linear(inputs) + np.asarray(rest) @ self.basis
+        rest = _correct(self.net, _squash(self.whitening, inputs), nodes, self.ridge.view.levels is None)
+        return self.ridge.linear(inputs) + rest @ self.basis
 
     def strangeness(self, origins: Origins) -> Float[np.ndarray, "origin node"]:
         """How far each window lies from those that were learnt from: a Mahalanobis distance."""
@@ -94,23 +94,28 @@ class Trainer:
 
 
 def _whitening(view: View, inputs: Rows) -> Linear:
-    """To principal components of unit size. Those no larger than the window's middling one are noise, and stay small."""
+    """To principal components of unit size. Those below the window's middling one are noise, and stay small."""
     flat = inputs.reshape(-1, inputs.shape[-1])
     flat = flat[:: 1 + len(flat) // 20_000]
     centre = flat.mean(0) * (view.levels is not None)
-    triangle = np.linalg.qr((flat - centre) / np.sqrt(len(flat)), "r")
-    _, sizes, directions = np.linalg.svd(triangle, full_matrices=False)
-    noise = min(30 * np.median(np.linalg.svdvals(triangle[:, : view.width - 1])) ** 2, 1) if view.width > 4 else 0.01
+    _, sizes, directions = np.linalg.svd((flat - centre) / np.sqrt(len(flat)), full_matrices=False)
+    noise = (
+        min(30 * np.median(np.linalg.svdvals(sizes[:, None] * directions[:, : view.width - 1])) ** 2, 1)
+        if view.width > 4
+        else 0.01
+    )
     return Linear(
         centre, directions.T / np.sqrt(sizes**2 + noise + 1e-14 * sizes[0] ** 2 + 1e-30), np.zeros(len(sizes))
     )
 
 
 def _squash(whitening: Linear, inputs: Rows) -> Float[np.ndarray, "origin node feature"]:
-    return np.arcsinh(whitening(inputs).astype(np.float32))
+    """Rounded, so that float noise cannot steer a training, and padded, so that views share compiled code."""
+    x = np.arcsinh(whitening(inputs).round(5).astype(np.float32))
+    return np.pad(x, ((0, 0), (0, 0), (0, -x.shape[-1] % 16)))
 
 
-def _correct(net: PooledNet, x: Array, nodes: Array, odd: bool) -> Array:
+def _correct(net: PooledNet, x: Any, nodes: Any, odd: bool) -> Any:
     """An `odd` correction treats a rise and a fall alike, so it cannot learn a drift."""
     return (net(x, nodes) - net(-x, nodes)) / 2 if odd else net(x, nodes)
 
@@ -122,5 +127,4 @@ def _loss(
     return (jnp.square(gaps) if squared else jnp.abs(gaps)).mean()
 
 
-_apply = compiled(_correct, static_argnums=3)
 _LOSSES = {(squared, odd): partial(_loss, squared, odd) for squared in (False, True) for odd in (False, True)}

@@ -43,7 +43,7 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
 
 
 def _views(task: Task, coupled: bool) -> list[View]:
-    """One view for each transform. The likeliest season is kept unless it clearly hurts, and others only if they help."""
+    """A view for each transform. The likeliest season stays unless it clearly hurts, and others if they help."""
     coupled = coupled and task.train.nodes > 1
     views = [replace(View.fit(task, power), context=coupled and task.same_nodes, pooled=coupled) for power in POWERS]
     seasons: tuple[int, ...] = ()
@@ -70,7 +70,7 @@ class _Trial:
     def finish(self, most: int = EFFORTS[-1]) -> Corrected:
         """Train for longer while that pays: noisy data is soon overfitted, and clean data hardly ever."""
         for effort in EFFORTS[1:]:
-            if effort > most or self.errors[-1] > 0.97 * self.errors[-2]:
+            if effort > min(most, 2 * self.trainer.arrays[-1].size) or self.errors[-1] > 0.97 * self.errors[-2]:
                 break
             longer = self.trainer.train(effort)
             self.errors.append(self._error(longer))

@@ -158,7 +158,8 @@ def _check_held_out(task: Task) -> None:
     truth = task.answers[0]
     if np.isnan(truth).all() or np.isnan(task.train.values[..., : task.train.targets]).all():
         raise NodecastError(
-            "There are too few values to both learn from and check on. Delete blank rows at the ends of the data, or give more."
+            "There are too few values to both learn from and check on. Delete blank rows at the ends of the data, or "
+            "give more."
         )
     if np.isnan(cell_errors(task.metric, truth, np.zeros_like(truth))).all():
         raise NodecastError("MAPE is undefined, as all the held-out values are zero. Use the metric mae or rmse.")

@@ -27,7 +27,7 @@ LEVELS = (80, 95)
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """A centre and an error size for each cell. `finish` keeps values in their limits and puts them in the user's order."""
+    """A centre and an error size for each cell. `finish` applies the limits and the user's order."""
 
     centre: Window
     sizes: Window
@@ -70,7 +70,8 @@ class Forecast:
         rarest, count = min(chances.min(), 1 - chances.max()), self.band.calibration.count
         if rarest * (count + 1) < 1:
             warn(
-                f"Only about {count} held-out errors stand behind the {rarest:g} quantile, which needs {1 / rarest - 1:.0f}. Treat that bound as rough."
+                f"Only about {count} held-out errors stand behind the {rarest:g} quantile, which needs "
+                f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
         draws = self.band.calibration.quantile(chances).reshape(-1, 1, 1, 1, 1)
         return self.band.finish(self.band.centre + self.band.sizes * draws, False)
@@ -101,7 +102,7 @@ class Forecast:
 
     def table(self, columns: dict[str, Cells]) -> pd.DataFrame:
         """Cells as rows of `run, variable, node, time` and the given columns."""
-        run, variable, node, step = np.indices(np.array(self.values.shape)[[0, 3, 2, 1]]).reshape(4, -1)
+        run, variable, node, step = np.indices(self.values.transpose(0, 3, 2, 1).shape).reshape(4, -1)
         keys = {
             "run": pd.Index(self.runs)[run],
             "variable": pd.Index(self.variables)[variable],

@@ -1,4 +1,4 @@
-"""Weighted ridge regression in float64. On clean data the signal lies in directions a billion times smaller than the first."""
+"""Weighted ridge regression, in float64: on clean data the signal lies in directions a billionth of the first."""
 
 from __future__ import annotations
 

@@ -64,7 +64,7 @@ class OdeEvidence(Evidence):
         self._links = np.take_along_axis(links, slots[None], 2) / len(links)
         self.weights = np.zeros(slots.shape)
         values = self.past[:, 0] - self.past[:, 0].mean(0)
-        for target in np.flatnonzero(self.varies):
+        for target in np.flatnonzero(self.varies).tolist():
             pushes, sources = self._pushes(target, np.arange(slots.shape[1])), self.sources[target]
             signs = (pushes * values[:, sources]).sum(0)
             self.weights[target] = np.copysign(pushes.std(0), signs) / self.steps * self.varies[sources]
@@ -126,7 +126,7 @@ def _sparse_weights(
 
 def _frequency(series: Series, scaling: Scaling, season: int) -> float:
     """A season is seldom a whole number of steps, and over many cycles the rest adds up."""
-    run = series.lengths.argmax(keepdims=True)
+    run = np.array([series.lengths.argmax()])
     end = Origins(series, run, series.lengths[run] - 1)
     x = np.nan_to_num(scaling.apply(end.past(np.arange(int(series.times[run[0], end.rows[0]]))))[0, :, :64, 0])
     band = [1 / (1.04 * season + 0.5), 1 / (0.96 * season - 0.5)]

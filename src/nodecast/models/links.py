@@ -52,7 +52,7 @@ def find_links(task: Task, ode: NetworkODE | None, totals: tuple[int, ...]) -> L
     blocks = np.arange(count) * min(BLOCKS, count) // count
     halves = task.rng(12).permuted(np.tile(np.arange(blocks[-1] + 1) % 2, (HALVES, 1)), axis=1)
     stability = np.zeros(weights.shape)
-    for target in np.flatnonzero(weights.any(1)):
+    for target in np.flatnonzero(weights.any(1)).tolist():
         rows = evidence.seen[:, target]
         tested = np.argsort(-np.abs(weights[target]))[: int(np.clip(rows.sum() // 20, 1, TESTED))]
         pushes, outcome, controls = evidence.regression(target, tested)

@@ -57,7 +57,8 @@ class Model:
         used = sorted((c for c in self.candidates if c.weight), key=lambda c: -c.weight)
         errors = ", ".join(f"{c.name} {'failed' if c.failure else format(c.error, '.3g')}" for c in self.candidates)
         chosen = f"auto chose {' + '.join(f'{c.weight:.0%} {c.name}' for c in used)}. " if self.name == "auto" else ""
-        return f"{chosen}Held-out {self.metric.upper()}{'' if self.metric == 'mape' else ' in standard deviations'}: {errors}"
+        unit = "" if self.metric == "mape" else " in standard deviations"
+        return f"{chosen}Held-out {self.metric.upper()}{unit}: {errors}"
 
     def forecast(
         self,
@@ -135,7 +136,8 @@ class Model:
     def _require_panel(self, panel: Panel | None) -> Panel:
         if not isinstance(panel, Panel):
             raise NodecastError(
-                f"This needs the data as a Panel, not {type(panel).__name__}. Make one with nodecast.read or Panel.from_frame."
+                f"This needs the data as a Panel, not {type(panel).__name__}. Make one with nodecast.read or "
+                "Panel.from_frame."
             )
         return panel
 
@@ -149,7 +151,8 @@ class Model:
             )
             if not 0.2 < ratio < 5:
                 raise NodecastError(
-                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times in the same unit, or fit again."
+                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
+                    "in the same unit, or fit again."
                 )
         if self.window and request.origins.rows.min() + 1 < self.window and own.regular:
             short = int(request.origins.rows.argmin())
@@ -161,7 +164,8 @@ class Model:
 
     def _path(self, origins: Origins, steps: int) -> Window:
         """Past the horizon that was learnt, the forecast so far serves as history."""
-        reach, parts = self.calibration.horizon, []
+        reach = self.calibration.horizon
+        parts: list[Window] = []
         for start in range(0, steps, reach):
             if parts:
                 values = origins.series.values.copy()
@@ -180,9 +184,10 @@ class Model:
         if not np.isfinite(path).all():
             run, step, node, _ = np.argwhere(~np.isfinite(path))[0]
             raise NodecastError(
-                f"The forecast diverges for {request.place(run, step + 1.0, node)}. Ask for a shorter horizon, or use another model."
+                f"The forecast diverges for {request.place(run, step + 1.0, node)}. Ask for a shorter horizon, or use "
+                "another model."
             )
-        negative = (origins.series.values[..., :targets] < 0).any(1, keepdims=True)
+        negative = np.fmin.reduce(origins.series.values[..., :targets], 1, keepdims=True) < 0
         centre = at_leads(last, path, request.leads)
         sizes = self.calibration.sizes(origins, centre, request.leads)
         held = np.zeros(1, bool)
@@ -199,7 +204,8 @@ class Model:
         if np.any(excess > RUNAWAY) and self.schema.nodes is not None:
             run, step, node, _ = np.argwhere(excess > RUNAWAY)[0]
             notes.append(
-                f"The forecast diverges from the range of the data, first for {request.place(run, step + 1.0, node)}. Do not rely on it from there on."
+                f"The forecast diverges from the range of the data, first for {request.place(run, step + 1.0, node)}. "
+                "Do not rely on it from there on."
             )
             warn(notes[-1])
         values = constrain(centre, True)
@@ -227,20 +233,23 @@ class Model:
         if scenario.intervenes:
             if self.mechanism is None:
                 raise NodecastError(
-                    f"Model {self.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same nodes in every run and no cumulative target."
+                    f"Model {self.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
+                    "nodes in every run and no cumulative target."
                 )
             effect, effect_doubt = self.mechanism.effect(scenario, request.steps)
             changed, doubt = scenario.pin(changed + effect), np.hypot(doubt, effect_doubt)
             if not self.mechanism.trusted:
                 notes.append(
-                    "The network model did not forecast held-out data better than the others, so take this what-if as a guess."
+                    "The network model did not forecast held-out data better than the others, so take this what-if "
+                    "as a guess."
                 )
         last = request.origins.past(np.arange(1))[..., : request.origins.series.targets]
         outside = (self.limits.excess(changed, last) > 0.05) & ~(self.limits.excess(path, last) > 0.05)
         if outside.any():
             run, step, node, _ = np.argwhere(outside)[0]
             notes.append(
-                f"The scenario leaves the range of the data, first for {request.place(run, step + 1.0, node)}, so it is an extrapolation."
+                f"The scenario leaves the range of the data, first for {request.place(run, step + 1.0, node)}, so it "
+                "is an extrapolation."
             )
         if name := self.limits.unseen_covariate(scenario.origins.known(request.steps), self.schema.roles.known):
             notes.append(

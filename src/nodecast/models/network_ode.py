@@ -51,7 +51,7 @@ class NetworkODE(Forecaster):
         coupled: bool = True,
         rival: Window | None = None,
     ) -> Self:
-        """Training stops early if, a sixth of the way, it is not gaining on the `rival` forecast, by default ridge's."""
+        """Training ends after a trial unless it is gaining on the `rival` forecast, which by default is ridge's."""
         if not task.same_nodes:
             raise NodecastError(
                 "network-ode learns one network, so it needs the same nodes in every run. Use 'auto' or 'tagode'."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from nodecast.files import PathLike
 from nodecast.models.schema import Schema
 
 MOST_STEPS = 10_000
-FutureLike = Panel | pd.DataFrame | PathLike
+FutureLike: TypeAlias = Panel | pd.DataFrame | PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,8 @@ def _as_model_times(schema: Schema, times: Sequence[Any]) -> Shaped[np.ndarray, 
     stamps, zone = as_times(distinct[rows])
     if (stamps.dtype.kind == "M") != schema.axis.dated or not np.isfinite(stamps).all():
         raise NodecastError(
-            f"The data's times are {'dates' if schema.axis.dated else 'numbers'}, unlike {listed(column)}. Give the same kind."
+            f"The data's times are {'dates' if schema.axis.dated else 'numbers'}, unlike {listed(column)}. Give the "
+            "same kind."
         )
     return schema.local(stamps, zone)
 

@@ -83,5 +83,5 @@ class Schema:
         if not self.roles.known:
             return panel.lengths
         columns = [panel.variables.index(name) for name in self.roles.targets if name in panel.variables]
-        observed = panel.mask[..., columns].any((2, 3))
+        observed = np.asarray(panel.mask[..., columns].any((2, 3)))
         return np.minimum(panel.lengths, observed.shape[1] - observed[:, ::-1].argmax(1))

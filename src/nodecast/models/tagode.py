@@ -31,6 +31,7 @@ class LatentODE(Forecaster):
     scaling: Scaling
     width: int
     horizon: int
+    balance: Float[np.ndarray, "time time"]
     marks: bool  # whether the encoder is told which values were observed, and when
 
     @classmethod
@@ -64,7 +65,9 @@ class LatentODE(Forecaster):
         marks, variables = not (series.complete and series.regular), series.values.shape[3]
         reader = ENCODERS[encoder](task.width, 2 * variables + 1 if marks else variables, latent, rng)
         net = GraphODE(reader, field, FeedForward(latent, latent, series.targets, rng), solver_steps, chunk)
-        model = cls(net, Scaling.fit(series, task.same_nodes), task.width, task.horizon, marks)
+        model = cls(net, Scaling.fit(series, task.same_nodes), task.width, task.horizon, np.eye(task.width), marks)
+        if not marks:
+            model = replace(model, balance=_balance(model._history(task.origins().thin(100))))
         label = {"static": "tagode", "attention": "tagode-ve", "none": "node"}[edges]
         return replace(model, net=Protocol(**protocol).train(net, _loss, model._examples, task, label))
 
@@ -84,7 +87,12 @@ class LatentODE(Forecaster):
             features = np.concatenate([self.scaling.apply(values), np.isnan(values), ages], -1)
         else:  # a model that never met a blank cannot read a mask, so it gets them bridged
             features = self.scaling.apply(origins.past(np.arange(self.width)[::-1]))
-        return np.nan_to_num(features.swapaxes(1, 2).astype(np.float32), copy=False)
+        return (
+            (self.balance @ np.nan_to_num(features).reshape(len(origins), self.width, -1))
+            .reshape(features.shape)
+            .swapaxes(1, 2)
+            .astype(np.float32)
+        )
 
     def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
         truth, leads = origins.truth(self.horizon)
@@ -94,6 +102,14 @@ class LatentODE(Forecaster):
             (leads / self.horizon).astype(np.float32),
             self.scaling.apply(truth).astype(np.float32),
         )
+
+
+def _balance(histories: Float[np.ndarray, "origin node time feature"]) -> Float[np.ndarray, "time time"]:
+    """A window's values are nearly equal, so its shape is learnt slowly. This map over time shrinks the level to the
+    size of the shape. The encoder's first layer could undo it, so the model is still the paper's."""
+    flat = np.moveaxis(histories, 2, 0).reshape(histories.shape[2], -1).astype(float)
+    sizes, directions = np.linalg.eigh(flat @ flat.T / flat.shape[1])
+    return directions / np.sqrt(sizes + 0.01 * sizes[-1] + 1e-12) @ directions.T
 
 
 def _loss(net: GraphODE, history: Array, times: Array, truth: Array) -> Array:

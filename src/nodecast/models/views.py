@@ -120,7 +120,8 @@ class View:
             nodes = rng.permuted(nodes, axis=1)[:, :256] if count > 256 else nodes
             arrays = (frame.inputs, _by_node((scaled - frame.level) / frame.size), _by_node(weights))
             parts.append([*(array[np.arange(len(some))[:, None], nodes] for array in arrays), nodes])
-        return Examples(*map(np.concatenate, zip(*parts, strict=True)), squared=task.metric == "rmse")  # type: ignore[misc]
+        inputs, outputs, weights, nodes = map(np.concatenate, zip(*parts, strict=True))
+        return Examples(inputs, outputs, weights, nodes, task.metric == "rmse")
 
     def _earlier(self, origins: Origins, season: int, own: Window) -> list[Window]:
         """The course that the coming steps took in earlier seasons, from where the series stands now and stood then."""

@@ -11,7 +11,7 @@ Arrays have their features first, and their nodes last.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -31,19 +31,19 @@ BOUND = 4.0  # on the hidden state and the gates: with it, no product in the fie
 class Rows(NamedTuple):
     """What happens at each row of a sequence. The first row is the start."""
 
-    values: Float[Array, "row variable batch node"]
-    seen: Float[Array, "row variable batch node"]
-    gaps: Float[Array, "row batch 1"]  # the time since the row before
-    drivers: Float[Array, "row driver batch node"]
+    values: Float[np.ndarray, "row variable batch node"]
+    seen: Float[np.ndarray, "row variable batch node"]
+    gaps: Float[np.ndarray, "row batch 1"]  # the time since the row before
+    drivers: Float[np.ndarray, "row driver batch node"]
 
 
 class Forcing(NamedTuple):
     """A what-if. `held` variables stand at `values` from a row on; the others are pushed by `values` at that row."""
 
-    held: Float[Array, "row variable batch node"]
-    values: Float[Array, "row variable batch node"]
-    kept: Float[Array, "node sender"]  # 0 for a link that is cut
-    cutting: Float[Array, " row"]  # 1 for the steps in which cuts apply
+    held: Float[np.ndarray, "row variable batch node"]
+    values: Float[np.ndarray, "row variable batch node"]
+    kept: Float[np.ndarray, "node sender"]  # 0 for a link that is cut
+    cutting: Float[np.ndarray, " row"]  # 1 for the steps in which cuts apply
 
 
 @stored
@@ -98,7 +98,7 @@ class Observer(eqx.Module):
         hidden_rows = ((0, HIDDEN), (0, 0), (0, 0))
         bound = jnp.pad(limit, hidden_rows, constant_values=2 * BOUND)
 
-        def step(z: State, row: tuple[Array, ...]) -> tuple[State, State]:
+        def step(z: State, row: Any) -> tuple[State, State]:
             values, seen, gap, drivers, *forced = row
             z, links, free = self._correct(z, values, seen, biases), coupling, gap
             if forcing is not None:
@@ -142,7 +142,7 @@ class Observer(eqx.Module):
     def _biases(self) -> list[Array]:
         return jnp.split(self.traits.columns(self.embedding)[:, None], [WIDTH, 2 * WIDTH, 2 * WIDTH + GAIN_WIDTH])
 
-    def _correct(self, z: State, values: Array, seen: Array, biases: list[Array]) -> State:
+    def _correct(self, z: State, values: Any, seen: Any, biases: list[Array]) -> State:
         gap = (values - z[: len(values)]) * seen
         # Past a large surprise the state is lost: it is dragged along and its hidden part fades, so that it recovers.
         surprise = jnp.clip(gap, -LOST, LOST)

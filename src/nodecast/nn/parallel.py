@@ -1,4 +1,4 @@
-"""Using every core and device. XLA does not spread such small programs over cores, but threads can run them side by side."""
+"""Using every core and device. XLA does not spread small programs over cores, but threads can."""
 
 from __future__ import annotations
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -34,9 +32,15 @@ class PooledNet(eqx.Module):
     def __call__(
         self, x: Float[Array, "origin node feature"], nodes: Int[Array, "origin node"]
     ) -> Float[Array, "origin node output"]:
-        own = self.embedding[nodes] if len(self.embedding) > 1 else jnp.zeros((*nodes.shape, EMBEDDING))
-        hidden = jax.nn.silu(self.first(jnp.concatenate([x, own], -1)))
+        """Runs in NumPy too, so that a forecast compiles nothing."""
+        xp = x.__array_namespace__()
+
+        def silu(h: Array) -> Array:
+            return h * (0.5 + 0.5 * xp.tanh(0.5 * h))
+
+        own = self.embedding[nodes] if len(self.embedding) > 1 else xp.zeros((*nodes.shape, EMBEDDING), x.dtype)
+        hidden = silu(self.first(xp.concatenate([x, own], -1)))
         context = self.pooled(hidden.mean(1, keepdims=True)) if self.pooled else 0
         for layer in self.layers:
-            hidden, context = hidden + jax.nn.silu(layer(hidden) + context), 0
+            hidden, context = hidden + silu(layer(hidden) + context), 0
         return self.last(hidden) + self.skip(x)

@@ -22,10 +22,11 @@ from nodecast.nn.parallel import compiled, compiled_for_pairs, each, in_parallel
 from nodecast.progress import Report, silent
 
 Net = TypeVar("Net")
-Batch = tuple[np.ndarray, ...]
+Batch = tuple[Any, ...]  # arrays, or trees of them
 Loss = Callable[..., Float[Array, ""]]
 Leaves = list[Any]
 
+_COMPILING = threading.Lock()
 RECOVERIES = 6
 SAVE_EVERY = 5.0  # seconds; the clock decides only when a checkpoint is written, never the result
 
@@ -87,10 +88,26 @@ def train(
     loss is not finite is taken back, and training goes on from the last good weights at a quarter of the rate.
     """
     weights, structure = jax.tree.flatten(jax.device_get(net))
-    fresh, moment_structure = jax.tree.flatten(jax.device_get(_start(optimiser, weights)))
+    shapes, moment_structure = jax.tree.flatten(
+        jax.eval_shape(optimiser.build().init, eqx.filter(weights, eqx.is_inexact_array))
+    )
+    fresh = [np.zeros(shape.shape, shape.dtype) for shape in shapes]
     path = monitor.checkpoints / f"{label}.state" if monitor.checkpoints else None
     state = stored.read(path) if path and path.exists() else TrainingState(weights, fresh, weights)
     saved_at = time.monotonic()
+    with _COMPILING:  # or every thread would compile the same program
+        if per_example:
+            _mean_gradient(loss, structure, weights, _shards(batch(0))[0])
+        else:
+            _step(
+                loss,
+                structure,
+                optimiser,
+                weights,
+                jax.tree.unflatten(moment_structure, fresh),
+                batch(0),
+                np.float32(0),
+            )
     while state.step < len(rates):
         weights, moments = list(state.weights), jax.tree.unflatten(moment_structure, state.moments)
         stretch = range(state.step, min(state.step + check_every, len(rates)))
@@ -131,17 +148,15 @@ def train(
     return jax.tree.unflatten(structure, state.best)
 
 
+def _shards(batch: Batch) -> list[Batch]:
+    count = max(count for count in range(1, len(lanes()) + 1) if len(batch[0]) % count == 0)
+    return list(zip(*(np.split(array, count) for array in batch), strict=True))
+
+
 def _shared_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) -> tuple[Any, list[Leaves]]:
-    size = len(batch[0])
-    shards = max(count for count in range(1, len(lanes()) + 1) if size % count == 0)
-    parts = list(zip(*(np.split(array, shards) for array in batch), strict=True))
+    parts = _shards(batch)
     results = in_parallel(lambda part: jax.block_until_ready(_mean_gradient(loss, structure, weights, part)), parts)
     return [value for value, _ in results], [gradient for _, gradient in results]
-
-
-@partial(compiled, static_argnums=0)
-def _start(optimiser: Optimiser, weights: Leaves) -> Any:
-    return optimiser.build().init(eqx.filter(weights, eqx.is_inexact_array))
 
 
 @partial(compiled_for_pairs, static_argnums=(0, 1))

@@ -131,7 +131,8 @@ def _choose(cells: list[Cell], names: Sequence[str], models: Sequence[str]) -> l
     ]
     if not chosen:
         raise NodecastError(
-            f"No cell matches. A cell is named by words of its row and column, such as '{cells[0].row}/{cells[0].column}'."
+            "No cell matches. A cell is named by words of its row and column, such as "
+            f"'{cells[0].row}/{cells[0].column}'."
         )
     return chosen
 

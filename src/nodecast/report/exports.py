@@ -62,7 +62,8 @@ def to_hubverse(
     horizons = axis.positions(forecast.times) - axis.positions(np.array([moment]))
     if np.abs(horizons - horizons.round()).max() > 1e-6:
         raise NodecastError(
-            f"The reference date {reference:%Y-%m-%d} is not a whole number of steps from {dates[0]:%Y-%m-%d}. Choose one that is."
+            f"The reference date {reference:%Y-%m-%d} is not a whole number of steps from {dates[0]:%Y-%m-%d}. Choose "
+            "one that is."
         )
     chances = (
         HUB_QUANTILES

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from nodecast.analysis.backtest import Backtest
 from nodecast.data.panel import Panel
@@ -19,7 +20,7 @@ from nodecast.models.links import FOUND
 from nodecast.models.model import Model
 from nodecast.report.network_plots import plot_network
 from nodecast.report.plots import observed, shown_history
-from nodecast.report.style import Picture
+from nodecast.report.style import png
 from nodecast.report.tables import links_table
 
 MOST_SERIES = 5000
@@ -66,8 +67,8 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _embedded(figure: Picture) -> str:
-    return "data:image/png;base64," + base64.b64encode(figure._repr_png_()).decode()
+def _embedded(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(png(figure)).decode()
 
 
 def _series(forecast: Forecast, truth: Panel | None) -> dict[str, Any]:

@@ -121,7 +121,7 @@ def plot_error_by_lead(backtest: Backtest, metric: str) -> Picture:
 
 
 def plot_state_grid(states: dict[str, Float[np.ndarray, "time node"]], times: Sequence[str]) -> Picture:
-    """The paper's Figure 6: a row for each entry, with nodes on a square in the order of the first entry's last state."""
+    """The paper's Figure 6: a row for each entry, with nodes on a square, sorted by the first entry's last state."""
     first = next(iter(states.values()))
     order, side = np.argsort(first[-1]), int(np.ceil(np.sqrt(first.shape[1])))
     figure, axes = grid(len(states) * len(times), len(times), (2.1, 1.9))

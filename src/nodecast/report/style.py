@@ -17,9 +17,13 @@ class Picture(Figure):
     """A Figure that a notebook shows without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=130)
-        return buffer.getvalue()
+        return png(self)
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
 
 
 def grid(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Picture, list[Any]]:
@@ -43,4 +47,4 @@ def plain(name: object, most: int = 28) -> str:
 
 def save(figure: Figure, path: PathLike) -> None:
     with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=110)
+        scratch.write_bytes(png(figure))

@@ -125,6 +125,10 @@ def _neurons(links: sparse.csr_array, traits: Traits) -> Rate:
     return rate
 
 
+def _scattered(rng: np.random.Generator, nodes: int) -> State:
+    return np.array([rng.normal(0, 1.1, nodes), rng.normal(0.5, 0.5, nodes)])
+
+
 PAPER_DYNAMICS = {
     "sis": Dynamics(_sis, _half_infected, 5, normal(0.5, 0.1)),
     "population": Dynamics(_population, uniform(0, 2), 5),
@@ -139,6 +143,6 @@ COUPLED_DYNAMICS = {
         _food_web, lambda rng, nodes: rng.lognormal(0, 0.45, nodes), 16, uniform(0.2, 3), coupled=True
     ),
     "oscillators": Dynamics(_oscillators, uniform(-np.pi, np.pi), 14, observe=np.sin, coupled=True),
-    "neurons": Dynamics(_neurons, lambda rng, n: rng.normal([[0], [0.5]], [[1.1], [0.5]], (2, n)), 42, coupled=True),
+    "neurons": Dynamics(_neurons, _scattered, 42, coupled=True),
 }
 DYNAMICS = PAPER_DYNAMICS | COUPLED_DYNAMICS
