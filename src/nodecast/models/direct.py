@@ -33,7 +33,8 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
         # Measuring each window against its own roughness suits real series, whose peaks differ in size.
         view = second.view if second.error < 1.1 * first.error or task.same_nodes else first.view
         second = _Trial(task, len(POWERS), replace(view, local=task.same_nodes))
-    nets = in_parallel(_Trial.finish, [first, second])
+    # The longest effort pays where each run has its own network. With one network, the time is better left to the ODE.
+    nets = in_parallel(lambda trial: trial.finish(EFFORTS[1] if task.same_nodes else EFFORTS[-1]), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
     if nets[0].ridge.penalty > SHARP or task.width < 12:
@@ -67,7 +68,7 @@ class _Trial:
             task.error(model.predict(task.held_out, task.horizon)) for model in (self.model.ridge, self.model)
         )
 
-    def finish(self, most: int = EFFORTS[-1]) -> Corrected:
+    def finish(self, most: int) -> Corrected:
         """Train for longer while that pays: noisy data is soon overfitted, and clean data hardly ever."""
         for effort in EFFORTS[1:]:
             if effort > min(most, 2 * self.trainer.arrays[-1].size) or self.errors[-1] > 0.97 * self.errors[-2]:
