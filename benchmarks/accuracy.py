@@ -91,9 +91,7 @@ def run_system(name: str, options: argparse.Namespace) -> None:
     train, history = seen.select(slice(runs)), seen.select(slice(runs, None), lengths=window)
     truth = clean.values[runs:, window : window + horizon]
     print(f"{name}, {len(clean.nodes)} nodes", flush=True)
-    rivals = {"last-value": {}, "ridge": {}, "direct": {}} | (
-        {"network-ode": {"coupled": False}} if options.uncoupled else {}
-    )
+    rivals = {"last-value": {}, "ridge": {}} | ({"network-ode": {"coupled": False}} if options.uncoupled else {})
     for model_name, settings in (rivals | {"auto": {}}).items():
         start = time.perf_counter()
         model = nc.fit(train, horizon, window, model_name, metric, **settings)

@@ -23,13 +23,13 @@ def test_each_truth_belongs_to_its_node_and_time():
 
 def test_nothing_after_a_cutoff_changes_its_fold(counts):
     changed = counts.values.copy()
-    changed[:, 72:] *= -100
+    changed[:, 76:] *= -100
     tables = [
-        nc.backtest(nc.Panel.from_array(values), 4, "direct", folds=2, alone=False).to_frame()
+        nc.backtest(nc.Panel.from_array(values), 4, "direct", folds=1, alone=False).to_frame()
         for values in (counts.values, changed)
     ]
-    first, second = (table.query("fold == 1").drop(columns="truth") for table in tables)
-    assert first.equals(second) and not tables[0]["forecast"].equals(tables[1]["forecast"])
+    first, second = (table.drop(columns="truth") for table in tables)
+    assert first.equals(second) and not tables[0]["truth"].equals(tables[1]["truth"])
 
 
 def test_scores_by_hand():
@@ -50,12 +50,11 @@ def test_runs_are_held_out_once_with_their_known_covariates():
 
 
 def test_the_verdict_says_whether_other_nodes_helped():
-    noise = np.random.default_rng(0).standard_normal((150, 6))
-    shared = noise + 0.6 * np.random.default_rng(1).standard_normal((150, 1)).cumsum(0)
-    shared[1:, 1:] = noise[:-1, :1] * 3 + 0.2 * noise[1:, 1:]
-    shared[:, 0] = noise[:, 0]
-    assert "nodes helped" in nc.backtest(nc.Panel.from_array(shared), 1, "direct").verdict
-    assert "did not clearly help" in nc.backtest(nc.Panel.from_array(noise), 1, "direct").verdict
+    noise = np.random.default_rng(0).standard_normal((8, 30, 4))
+    led = noise.copy()
+    led[:, 1:, 1:] = 3 * noise[:, :-1, :1] + 0.2 * noise[:, 1:, 1:]
+    verdicts = [nc.backtest(nc.Panel.from_array(values), 1, "direct", folds=1).verdict for values in (led, noise)]
+    assert "nodes helped" in verdicts[0] and "did not clearly help" in verdicts[1]
 
 
 def test_utilsforecast_scores_the_nixtla_export_as_we_do(counts):

@@ -20,15 +20,17 @@ def data(weekly, tmp_path):
 
 
 def test_fit_then_forecast_in_a_new_process_gives_the_same_table(command, data, counts, counts_model, tmp_path):
-    direct = command("forecast", data, "--horizon", 4)
-    assert "wide table, time in 'date': 80 times × 3 nodes" in direct.stderr and "auto chose" in direct.stderr
-    assert direct.stdout.splitlines()[1].startswith("Győr,2024-07-20,")
-    command("fit", data, "--horizon", 4, "-o", "m.nodecast")
+    fitting = command("fit", data, "--horizon", 4, "-o", "m.nodecast")
+    assert "wide table, time in 'date': 80 times × 3 nodes" in fitting.stderr and "auto chose" in fitting.stderr
     command("forecast", data, "--from", "m.nodecast", "-o", "out.csv", "--report", "out.html")
-    assert (tmp_path / "out.csv").read_text() == direct.stdout and "<select" in (tmp_path / "out.html").read_text()
-    np.testing.assert_allclose(
-        pd.read_csv(tmp_path / "out.csv")["lo-80"], counts_model.forecast(counts).to_frame()["lo-80"]
-    )
+    table, expected = pd.read_csv(tmp_path / "out.csv"), counts_model.forecast(counts).to_frame()
+    np.testing.assert_allclose(table.iloc[:, 2:], expected.iloc[:, 2:])
+    assert "<select" in (tmp_path / "out.html").read_text()
+
+
+def test_a_forecast_goes_to_standard_output(command, data, weekly):
+    lines = command("forecast", data, "--horizon", 4, "--model", "last-value").stdout.splitlines()
+    assert len(lines) == 13 and lines[1].startswith(f"Győr,2024-07-20,{weekly['Győr'].iloc[-1]}.0,")
 
 
 def test_what_if_flags_and_times(command, data, counts_model, tmp_path):

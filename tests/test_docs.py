@@ -20,7 +20,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def write_mouse_study():
     days = [0, 0.5, 1, *range(2, 16)]
-    samples = pd.DataFrame([(f"{mouse}-{day}", mouse, day) for mouse in range(1, 6) for day in days], columns=["sampleID", "subject", "time"])
+    samples = pd.DataFrame(
+        [(f"{mouse}-{day}", mouse, day) for mouse in range(1, 6) for day in days],
+        columns=["sampleID", "subject", "time"],
+    )
     samples.to_csv("metadata.tsv", sep="\t", index=False)
     counts = np.random.default_rng(0).poisson(50, (3, len(samples)))
     pd.DataFrame(counts, ["ASV_1", "ASV_2", "ASV_3"], samples["sampleID"]).to_csv("counts.tsv", sep="\t")

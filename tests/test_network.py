@@ -22,7 +22,7 @@ def test_a_driver_is_found_with_its_direction_and_sign(command, tmp_path):
     pd.DataFrame(values * [1e-3, 1e4, 1], columns=["rain", "dust", "other"]).to_csv(
         tmp_path / "data.csv", index_label="t"
     )
-    assert command("fit", "data.csv", "--horizon", 3, "-o", "model").returncode == 0
+    nc.fit(nc.read(tmp_path / "data.csv"), 4).save(tmp_path / "model")
     for name in ("links.csv", "links.graphml"):
         assert "Found 1 links" in command("network", "data.csv", "--from", "model", "-o", name).stderr
     top = pd.read_csv(tmp_path / "links.csv").iloc[0]

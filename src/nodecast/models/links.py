@@ -60,7 +60,7 @@ def find_links(task: Task, ode: NetworkODE | None, totals: tuple[int, ...]) -> L
             left = partial_out(controls[rows], np.column_stack([pushes, outcome])[rows])
             stability[target, tested] = _stability(left[:, :-1], left[:, -1], halves[:, blocks[rows]], evidence.steps)
     if ode:  # a link that barely counts beside the others only patches the model's own flaws
-        stability *= np.abs(weights) >= 0.15 * np.median(np.abs(weights).max(1))
+        stability *= np.abs(weights) >= max(0.15 * np.median(np.abs(weights).max(1)), 1e-3)
     return Links(evidence.sources, weights, stability, "network-ode" if ode else "regression")
 
 

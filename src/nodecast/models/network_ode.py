@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Array, Bool, Float, Int
 
 from nodecast.data.scaling import Scaling
@@ -40,6 +41,7 @@ class NetworkODE(Forecaster):
     members: tuple[Observer, ...]
     warmup: int  # the rows of history that are solved through
     limit: Float[np.ndarray, "variable 1 node"]  # on the scaled values
+    rest: Float[np.ndarray, "variable 1 node"]  # the scaled level at which a node often rests; NaN if it has none
     beat_rival: bool = False
 
     @classmethod
@@ -64,24 +66,21 @@ class NetworkODE(Forecaster):
             Observer(series.nodes, series.unknown, 2 * series.known, senders, task.rng(2, number))
             for number in range(MEMBERS)
         )
-        reach = np.nan_to_num(np.fmax.reduce(np.abs(scaling.apply(series.values)), (0, 1)))[:, : series.unknown]
-        model = cls(scaling, members, min(task.width, LONGEST_WARMUP), (3 + 2 * reach.T[:, None]).astype(np.float32))
+        model = cls(scaling, members, min(task.width, LONGEST_WARMUP), *_limit_and_rest(series, scaling))
         progress, trial = np.arange(steps) / steps, min(steps // 3, max(steps // 6, 600))
         rates = learning_rate * np.interp(progress, [0, 0.6, 1], [1, 0.5, 0])
         # The forecast part of a sequence grows as training goes on: a poor model's long forecasts teach nothing.
         stretch = np.interp(progress, [0, 0.6], [0.2, 1])
         model = model._trained(task, series, rates[:trial], stretch[:trial], "network-ode trial")
+        settling = np.linspace(learning_rate / 2, 0, trial // 3)
+        best = model._trained(task, series, settling, np.ones(trial), "network-ode trial end")
         rival = Ridge.fit(task).predict(task.held_out, task.horizon) if rival is None else rival
-        path = model.predict(task.held_out, task.horizon)
-        if iterations or any(task.error(path, leads) < 0.97 * task.error(rival, leads) for leads in (4, None)):
+        path = best.predict(task.held_out, task.horizon)
+        if iterations or any(task.error(path, leads) < 0.93 * task.error(rival, leads) for leads in (4, None)):
             model = model._trained(task, series, rates[trial:], stretch[trial:], "network-ode")
-        else:
-            model = model._trained(
-                task, series, np.linspace(learning_rate / 2, 0, trial // 3), np.ones(trial), "network-ode"
-            )
-        return replace(
-            model, beat_rival=task.error(model.predict(task.held_out, task.horizon)) < 0.95 * task.error(rival)
-        )
+            if task.error(longer := model.predict(task.held_out, task.horizon)) < task.error(path):
+                best, path = model, longer
+        return replace(best, beat_rival=task.error(path) < 0.95 * task.error(rival))
 
     def refit(self, task: Task) -> Self:
         steps = _iterations(task.train) // 10
@@ -96,8 +95,14 @@ class NetworkODE(Forecaster):
         targets = origins.series.targets
 
         def solve(some: Origins) -> np.ndarray:
-            rows, forcing = self._rows(some, steps), self._forcing(scenario, some.runs) if scenario else None
-            states = np.stack([_solve(member, rows, self.limit, forcing) for member in self.members])
+            rows = self._rows(some, steps)
+            forcings = [scenario and self._forcing(member, scenario, some.runs) for member in self.members]
+            states = np.stack(
+                [
+                    _solve(member, rows, self.limit, forcing)
+                    for member, forcing in zip(self.members, forcings, strict=True)
+                ]
+            )
             return states[:, -steps:, :targets].transpose(3, 0, 1, 4, 2)
 
         paths = self.scaling.undo(in_batches(solve, origins).astype(float)).swapaxes(0, 1)
@@ -156,22 +161,34 @@ class NetworkODE(Forecaster):
         values = self.scaling.apply(np.concatenate([values, future], 1))
         return _as_rows(values, gaps, origins.series.unknown, np.full(len(origins), self.warmup))[0]
 
-    def _forcing(self, scenario: Scenario, runs: Int[np.ndarray, " origin"]) -> Forcing:
+    def _forcing(self, member: Observer, scenario: Scenario, runs: Int[np.ndarray, " origin"]) -> Forcing:
         held, values = scenario.held[runs], scenario.values[runs]
         scaled = self.scaling.apply(values) - np.where(held, 0, self.scaling.apply(np.zeros_like(values)))
         margins = ((0, 0), (self.warmup - 1, 0), (0, 0), (0, len(self.limit) - held.shape[-1]))
         held, scaled = (np.pad(part, margins).transpose(1, 3, 0, 2).astype(np.float32) for part in (held, scaled))
-        sources = self.members[0].sources()
-        kept = np.ones(sources.shape, np.float32)
+        sources = member.sources()
+        cut = np.zeros(sources.shape, np.float32)
         for source, target in scenario.cuts:
-            kept[target, sources[target] == source] = 0
-        return Forcing(held, scaled, kept, (np.arange(len(held)) >= self.warmup - 1).astype(np.float32))
+            cut[target, sources[target] == source] = 1
+        # Data cannot tell a link's constant part from its target's own dynamics. A source with a resting level, such
+        # as no cases, is taken to do nothing from there.
+        silence = np.where(np.isnan(self.rest[0]), 0, _message_at(member, np.nan_to_num(self.rest)))
+        return Forcing(held, scaled, (np.arange(len(held)) >= self.warmup - 1).astype(np.float32), cut, silence)
 
 
 def _iterations(series: Series) -> int:
     """More data can teach more, and a large network makes each step dearer."""
     wanted = 27 * np.sqrt(series.lengths.sum() * series.nodes)
-    return int(np.clip(wanted, 300, 7500 * min(1, (BATCH_NODES / series.nodes) ** 0.5)))
+    return int(np.clip(wanted, 300, 6800 * min(1, (BATCH_NODES / series.nodes) ** 0.5)))
+
+
+def _limit_and_rest(series: Series, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+    """A node rests at its floor if a quarter of its values pile up there."""
+    scaled = scaling.apply(series.values)[..., : series.unknown]
+    table = pd.DataFrame(scaled.transpose(0, 1, 3, 2).reshape(-1, series.unknown * series.nodes))
+    low, floor, high = table.quantile([0.05, 0.15, 0.3]).to_numpy().reshape(3, series.unknown, 1, -1)
+    limit = 3 + 2 * table.abs().max().fillna(0).to_numpy().reshape(floor.shape)
+    return limit.astype(np.float32), np.where((high - low < 0.25)[:1], floor, np.nan).astype(np.float32)
 
 
 def _senders(task: Task, scaling: Scaling) -> Int[np.ndarray, "node sender"] | None:
@@ -205,12 +222,15 @@ def _loss(net: Observer, rows: Rows, there: Array, limit: Array) -> Array:
     errors = (jnp.abs(states[:, : len(limit)] - rows.values[1:]) * there[1:]).sum((2, 3))
     counts = there[1:].sum((2, 3))
     misfit = (jnp.log((errors + 0.01) / (counts + 1)) * counts).sum() / (counts.sum() + 1)
+    unrest = jnp.log1p(jnp.square(states[:, len(limit) :]).mean())  # keeps the hidden state from drifting
     return (
         misfit
         + SPARSITY * jnp.abs(net.coupling()).sum() / len(net.links)
-        + 0.02 * jnp.log1p(jnp.square(states[:, len(limit) :]).mean())
+        + 0.03 * net.hidden_messages()
+        + 0.02 * unrest
     )
 
 
 _solve = compiled(Observer.__call__)
 _pulls = compiled(Observer.pulls, static_argnums=3)
+_message_at = compiled(Observer.message_at)
