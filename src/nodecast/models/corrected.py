@@ -21,7 +21,7 @@ from nodecast.nn.train import Batch, Optimiser, cosine, train
 from nodecast.stored import stored
 
 EFFORTS = (400, 2000, 14000)  # training steps
-MOST_ROWS = 150_000
+MOST_ROWS, MOST_CELLS = 150_000, 5_000_000
 MOST_OUTPUTS = 16  # a long horizon is forecast through this many principal components
 BATCH_ROWS, BATCH_NODES = 512, 64
 
@@ -63,7 +63,11 @@ class Trainer:
     def __init__(self, ridge: Ridge, task: Task, number: int, refit: bool = False) -> None:
         self.ridge, self.task, self.number = ridge, task, number
         self.label = f"direct {'refit ' * refit}{number + 1}"
-        examples = ridge.view.examples(task, task.origins(task.everything if refit else None), MOST_ROWS)
+        examples = ridge.view.examples(
+            task,
+            task.origins(task.everything if refit else None),
+            min(MOST_ROWS, MOST_CELLS // (task.horizon * task.train.targets)),
+        )
         self.whitening = _whitening(ridge.view, examples.inputs)
         rest = examples.outputs - ridge.linear(examples.inputs)
         # Full weights would leave an absolute error to a few peaks; their root trades a little bias for less noise.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.models.base import Forecaster
@@ -39,7 +40,10 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
     if nets[0].ridge.penalty > SHARP or task.width < 12:
         return blend
-    short = _Trial(task, len(POWERS) + 1, replace(first.view, width=max(task.width // 4, 5))).finish(EFFORTS[1])
+    # The fallback also learns from later origins, which show it states that no run starts from.
+    short = _Trial(
+        replace(task, needed=2 / 3), len(POWERS) + 1, replace(first.view, width=max(task.width // 4, 5))
+    ).finish(EFFORTS[1])
     return Guarded.fit(task, blend, nets[0], short)
 
 
@@ -95,6 +99,7 @@ class Guarded(Forecaster):
     short: Corrected
     last: Repeat
     errors: tuple[float, ...]
+    widest: Float[np.ndarray, " target"]  # the range of the data
     usual: tuple[float, ...]  # the strangeness that nine in ten held-out windows stay under
 
     @classmethod
@@ -102,10 +107,16 @@ class Guarded(Forecaster):
         last = Repeat.fit(task, 1)
         errors = tuple(task.error(model.predict(task.held_out, task.horizon)) + 1e-30 for model in (sharp, short, last))
         usual = tuple(float(np.quantile(model.strangeness(task.held_out), 0.9)) + 1e-30 for model in (probe, short))
-        return cls(sharp, probe, short, last, errors, usual)
+        values = task.train.values[..., : task.train.targets]
+        widest = np.nanmax(values, (0, 1, 2)) - np.nanmin(values, (0, 1, 2))
+        return cls(sharp, probe, short, last, errors, widest, usual)
 
     def predict(self, origins: Origins, steps: int) -> Window:
         path, expected = self.last.predict(origins, steps), np.log(self.errors[2])
+        # Whatever slips through still cannot move far beyond both the data's range and the window's own speed.
+        speed = np.abs(np.diff(origins.past(np.arange(4))[..., : path.shape[-1]], axis=1)).max(1, keepdims=True)
+        reach = self.widest + 3 * np.nan_to_num(speed) * np.arange(1, steps + 1)[:, None, None]
+        low, high = path - reach, path + reach
         for model, probe, rung in ((self.short, self.short, 1), (self.sharp, self.probe, 0)):
             strange = np.maximum(probe.strangeness(origins) / self.usual[rung], 1)[:, None, :, None]
             # The last value gets no such penalty, so a single power of it weighs the short window against that.
@@ -113,7 +124,7 @@ class Guarded(Forecaster):
             trust = np.where(strange > 1, np.clip(0.5 + expected - own + rung * np.log(strange), 0, 1), 1)
             path = np.where(trust > 0, path + trust * (model.predict(origins, steps) - path), path)
             expected = np.minimum(expected, own)
-        return path
+        return np.clip(path, low, high)
 
     def refit(self, task: Task) -> Guarded:
         return replace(self, sharp=self.sharp.refit(task))

@@ -31,6 +31,7 @@ class Task:
     same_nodes: bool
     seed: int
     monitor: Monitor
+    needed: float = 1.0  # the share of the horizon that must follow an origin for it to be learnt from
 
     @classmethod
     def split(
@@ -79,7 +80,7 @@ class Task:
     def origins(self, series: Series | None = None) -> Origins:
         """Origins to learn from. Without a promised window, short histories are examples too."""
         series = series or self.train
-        origins = Origins.between(series, (self.window or (self.width + 1) // 2) - 1, self.horizon)
+        origins = Origins.between(series, (self.window or (self.width + 1) // 2) - 1, round(self.needed * self.horizon))
         return origins[np.flatnonzero(origins.rows >= 0)]
 
     def rng(self, *purpose: int) -> np.random.Generator:
