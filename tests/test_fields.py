@@ -13,6 +13,7 @@ from nodecast.nn.fields import AttentionField, GeneralAttentionField, OwnField, 
 from nodecast.nn.graph_ode import GraphODE
 from nodecast.nn.layers import FeedForward
 from nodecast.nn.observer import Observer, Rows
+from nodecast.nn.parallel import each
 from nodecast.nn.recurrent import Recurrent
 from nodecast.nn.relational import pair_messages
 from nodecast.nn.solve import dense_output, stages
@@ -142,6 +143,18 @@ def test_chunk_size_changes_nothing_and_coupling_crosses_chunks(field, encoder):
     np.testing.assert_allclose(before, run(large, history, times), atol=1e-5)
     history[0] += 20
     assert np.abs(run(small, history, times) - before)[:, -1].max() > 1e-6
+
+
+def test_the_code_for_accelerators_gives_the_same_gradients(rng, monkeypatch):
+    net, batch = graph_ode("static", "ffw", rng), states(rng, 2, NODES, 3, 2)
+
+    def gradient():
+        one = jax.grad(lambda net, history: net(history, np.ones(1, np.float32)).sum())
+        return ravel_pytree(jax.jit(lambda net: each(lambda history: one(net, history), batch))(net))[0]
+
+    on_cpu = gradient()
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arguments, cpu, default: default(*arguments))
+    np.testing.assert_allclose(gradient(), on_cpu, atol=1e-5)
 
 
 def test_decoding_the_stages_equals_decoding_the_states(rng):

@@ -90,6 +90,10 @@ def test_ids_stay_as_typed(read):
     assert read("t,fips,y\n0,007,1\n0,7,2\n0,1e3,3\n1,007,4\n1,7,5\n1,1e3,6\n").nodes == ("1e3", "007", "7")
 
 
+def test_a_count_with_the_name_of_an_id_stays_a_node(read):
+    assert read("day,owl,mouse\n1,3,2\n2,4,2\n3,5,1\n4,5,1\n").nodes == ("owl", "mouse")
+
+
 def test_runs_come_from_a_column_or_from_restarts(read):
     named = read("Subject,Time,a,b\nP,0,1,2\nP,1,3,4\nP,3,5,6\nQ,0,7,8\nQ,0.4,9,1\n")
     restarted = read('"Time"\ta\tb\n\n0\t1\t2\n1\t3\t4\n3\t5\t6\n\n0\t7\t8\n0.4\t9\t1\n')
@@ -112,6 +116,7 @@ def test_flags_settle_what_is_ambiguous(read):
         "a step of 1 month",
         "a step of 1 day",
     ]
+    assert "2024-01-06 to 2024-01-13" in read("date,a\n45297,1\n45304,2\n", date_format="excel").describe()
     assert read("t;a\n1;1,234\n2;7\n", decimal=".").values[0, 0] == 1234
 
 
@@ -133,6 +138,8 @@ def test_flags_settle_what_is_ambiguous(read):
         ("7,9\n1,5\n3,4\n", "--header or --no-header"),
         ("t;a\n1;1,234\n2;7\n", "--decimal"),
         ("t,thing,a,b\n1,x,1,2\n1,y,3,4\n", "--node or --run"),
+        ("t,plot,y\n0,1,5\n1,1,6\n0,2,7\n1,2,9\n", "'plot' may name the nodes or the runs"),
+        ("date,a\n45297,1\n45304,2\n", "--date-format excel"),
         ("year,week,a\n2024,1,5\n2024,2,6\n", "--time"),
         ("a,b\n5,2\n\n3,4\n", "Line 3 is empty"),
         ("t,Győr\n1,2\n".encode("cp1250"), "--encoding"),

@@ -73,7 +73,8 @@ def test_data_in_another_unit_of_time_is_refused():
     values = np.arange(30.0)[:, None]
     model = nc.fit(nc.Panel.from_array(values, np.arange(30) / 40), 2, model="last-value")
     with pytest.raises(nc.NodecastError, match="same unit"):
-        model.forecast(nc.Panel.from_array(values))
+        model.forecast(nc.Panel.from_array(values, np.arange(30)))
+    assert model.forecast(nc.Panel.from_array(values)).times.tolist() == [[0.75, 0.775]]
 
 
 @given(st.integers(0, 999), st.booleans())

@@ -61,7 +61,16 @@ def _parse(text: pd.Series, place: str, decimal: str, day_first: bool | None, da
     first = text.iloc[0]
     if date_format is None and text.str.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d").all():
         date_format = "%Y%m%d"
-    if date_format:
+    if date_format is None and "date" in str(text.name).lower() and text.str.fullmatch(r"[2-6]\d{4}(\.\d+)?").all():
+        raise NodecastError(
+            f"{place} {text.index[0]}: {first!r} may be a spreadsheet's day number. Pass --date-format excel, or "
+            "rename the column if it is a plain number."
+        )
+    if date_format == "excel":
+        dates = pd.to_datetime(
+            pd.Series(to_numbers(text, decimal, place), text.index), unit="D", origin="1899-12-30"
+        ).dt.round("s")
+    elif date_format:
         dates = pd.to_datetime(text, format=date_format, errors="coerce")
     elif looks_numeric(first) and not looks_like_date(first):
         if text.str.fullmatch(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])").all() and text.str[:4].nunique() > 1:

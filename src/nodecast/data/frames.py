@@ -106,7 +106,7 @@ def from_table(
         steps = pd.Series(np.arange(len(frame))).groupby(group).cumcount().to_numpy()
         times = pd.RangeIndex(steps.max() + 1)
     if not ids and len(times) < len(steps) and times.dtype.kind != "M":
-        ids = _restarts(steps)
+        ids = _restarts(steps, cells[:, : len(measured) - len(covariates)], measured)
 
     values, run_times = _scatter(cells, steps, times, ids, lines, place)
     nodes, variables, values = _name_axes(values, plan, ids, measured, len(covariates))
@@ -121,7 +121,7 @@ def from_table(
         kinds=kinds,
         **roles,
     )
-    return replace(panel, source=plan.describe())
+    return replace(panel, source=plan.describe(), timed=bool(plan.time or plan.kind == "transposed"))
 
 
 def _without_empty_parts(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
@@ -151,11 +151,18 @@ def _ids(column: pd.Series, place: str) -> tuple[Codes, list[str]]:
     return pd.Index(names).get_indexer(typed)[codes], names
 
 
-def _restarts(steps: Codes) -> dict[str, tuple[Codes, list[str]]]:
+def _restarts(
+    steps: Codes, cells: Float[np.ndarray, "row column"], names: list[str]
+) -> dict[str, tuple[Codes, list[str]]]:
     """Runs from a time column that keeps going back to its start. Anything less tidy is a duplicate row."""
     runs = np.cumsum(steps == 0) - 1
     if steps[0] or np.bincount(runs).min() < 2 or np.any((np.diff(steps) <= 0) & (np.diff(runs) == 0)):
         return {}
+    changes = np.diff(cells, axis=0) != 0
+    if (marks := np.all(changes == (np.diff(runs) > 0)[:, None], 0)).any():
+        raise NodecastError(
+            f"Column {names[marks.argmax()]!r} may name the nodes or the runs. Pass --node or --run with it."
+        )
     return {"run": (runs, [str(run + 1) for run in range(runs[-1] + 1)])}
 
 

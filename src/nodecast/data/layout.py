@@ -97,10 +97,18 @@ def infer_layout(
             )
         claim("time", free[:1])
 
-    claim("run", [name for name in usual("run") if _labels_rows(frame[name], content[name])])
+    def labelling(role: str) -> list[str]:
+        """Numbers are ids only where the times repeat, so a count that happens to be called `mouse` stays a node."""
+        unique = "time" in found and len(usual(role)) > 0 and frame[found["time"]].is_unique
+        numbered = [name for name in usual(role) if not unique or name.lower() == role or name.lower().endswith("id")]
+        return [
+            name for name in usual(role) if content[name] == "text" or (name in numbered and _repeats_ids(frame[name]))
+        ]
+
+    claim("run", labelling("run"))
     if kind != "wide":
         claim("variable", [name for name in usual("variable") if content[name] == "text"])
-        claim("node", [name for name in usual("node") if _labels_rows(frame[name], content[name])])
+        claim("node", labelling("node"))
         if "node" not in found and "variable" in found:
             found["node"] = found.pop("variable")
     text = [name for name in free if content[name] == "text"]
@@ -182,10 +190,7 @@ def _orders_rows(column: pd.Series) -> bool:
     return bool(np.mean(np.diff(_first_numbers(column)) >= 0) > 0.6)
 
 
-def _labels_rows(column: pd.Series, content: str) -> bool:
-    """Ids are text, or whole numbers that repeat. A measured series that happens to be called `mouse` is neither."""
-    if content == "text":
-        return True
+def _repeats_ids(column: pd.Series) -> bool:
     sizes = column.value_counts()
     sizes = sizes[sizes > 0]
     return bool(np.all(_first_numbers(sizes.index.to_series()) % 1 == 0) and sizes.median() > 1)

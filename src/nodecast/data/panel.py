@@ -34,6 +34,7 @@ class Panel:
     variables: tuple[str, ...]
     roles: Roles
     same_nodes: bool = True
+    timed: bool = True  # False if the times only number the rows
     source: str = ""  # how a table was understood
     links: tuple[Any, ...] = ()  # a simulation's true networks, [target, source]; models never read them
 
@@ -61,7 +62,17 @@ class Panel:
             ("value",) if variables is None and values.shape[3] == 1 else _names("variable", variables, values.shape[3])
         )
         axis = TimeAxis.infer(stamps, zone)
-        panel = cls(values, stamps, axis, run_names, node_names, names, Roles.assign(names, **roles), same_nodes)
+        panel = cls(
+            values,
+            stamps,
+            axis,
+            run_names,
+            node_names,
+            names,
+            Roles.assign(names, **roles),
+            same_nodes,
+            times is not None,
+        )
         panel._check_values()
         return panel
 

@@ -57,8 +57,13 @@ class Series:
         return bool(np.all(np.diff(self.times) == 1))
 
     @cached_property
+    def full_rows(self) -> Int[np.ndarray, " run"]:
+        """How many rows each run has before its first blank."""
+        return np.cumprod(~np.isnan(self.values).any((2, 3)), 1).sum(1)
+
+    @property
     def complete(self) -> bool:
-        return bool(np.count_nonzero(~np.isnan(self.values)) == self.lengths.sum() * self.values[0, 0].size)
+        return bool(np.all(self.full_rows >= self.lengths))
 
     @cached_property
     def neighbours(self) -> tuple[Int[np.ndarray, "run time node variable"], Int[np.ndarray, "run time node variable"]]:

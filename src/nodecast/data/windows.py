@@ -99,7 +99,7 @@ class Origins:
         """Interpolate between observed rows, up to row `limit`. Outside them, `hold` the nearest."""
         series, rows = self.series, self._row_at(offsets)
         last = series.values.shape[1] - 1
-        if series.regular and series.complete:
+        if series.regular and np.all(limit < series.full_rows[self.runs]):
             return series.values[self.runs[:, None], rows.clip(0, last)]
         runs = self.runs[:, None]
         before = series.neighbours[0][runs, np.minimum(rows.clip(0), limit[:, None])]

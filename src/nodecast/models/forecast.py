@@ -30,7 +30,7 @@ class Band:
     """A centre and an error size for each cell. `finish` applies the limits and the user's order."""
 
     centre: Window
-    sizes: Window
+    sizes: Callable[[], Window]  # worked out only once an interval is asked for
     leads: Leads
     calibration: Calibration
     finish: Callable[[np.ndarray, bool], np.ndarray]  # the flag says whether the values form whole paths
@@ -74,7 +74,7 @@ class Forecast:
                 f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
         draws = self.band.calibration.quantile(chances).reshape(-1, 1, 1, 1, 1)
-        return self.band.finish(self.band.centre + self.band.sizes * draws, False)
+        return self.band.finish(self.band.centre + self.band.sizes() * draws, False)
 
     def interval(self, level: float = 80) -> tuple[Cells, Cells]:
         """The central interval that holds `level` percent."""
@@ -87,7 +87,7 @@ class Forecast:
         band = self.band
         require_memory(48.0 * paths * band.centre.size, f"Drawing {paths:,} paths", "Ask for fewer.")
         draws = band.calibration.sample(paths, band.leads, band.centre[0, 0].size, np.random.default_rng(seed))
-        return band.finish(band.centre + band.sizes * draws.reshape(paths, *band.centre.shape), True)
+        return band.finish(band.centre + band.sizes() * draws.reshape(paths, *band.centre.shape), True)
 
     def to_frame(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
         """`node, time, forecast` and the bounds, with `run` and `variable` in front where there are several."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import networkx as nx
@@ -119,7 +120,7 @@ class Model:
             )
         run = panel.runs[0] if run is None else str(run)
         require_known("run", run, panel.runs)
-        series = self.schema.series(self.schema.runs(panel.select(panel.runs.index(run))))
+        series = self.schema.series(self.schema.runs(self.schema.on_own_clock(panel).select(panel.runs.index(run))))
         origin, source = Origins(series, np.zeros(1, int), series.lengths - 1), self.forecaster
         if isinstance(source, Cumulative):
             origin, source = source.increments(origin), source.inner
@@ -142,19 +143,9 @@ class Model:
         return panel
 
     def _request(self, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None) -> Request:
-        request = Request.of(self.schema, self._require_panel(panel), horizon, at, future)
-        own, given = self.schema.axis, panel.axis
-        if own.regular and given.regular and panel.lengths.max() > 8:
-            ratio = float(
-                own.positions(self.schema.local(given.after(panel.times[0, :1], np.ones(1)), given.zone))[0]
-                - own.positions(self.schema.local(panel.times[0, :1], given.zone))[0]
-            )
-            if not 0.2 < ratio < 5:
-                raise NodecastError(
-                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
-                    "in the same unit, or fit again."
-                )
-        if self.window and request.origins.rows.min() + 1 < self.window and own.regular:
+        panel = self.schema.on_own_clock(self._require_panel(panel))
+        request = Request.of(self.schema, panel, horizon, at, future)
+        if self.window and request.origins.rows.min() + 1 < self.window and self.schema.axis.regular:
             short = int(request.origins.rows.argmin())
             raise NodecastError(
                 f"Run {panel.runs[short]!r} has {request.origins.rows[short] + 1} steps of history, and the model was "
@@ -177,7 +168,7 @@ class Model:
         return np.concatenate(parts, 1)
 
     def _forecast(
-        self, request: Request, path: Window, scenario: Scenario | None = None, doubt: Window | None = None
+        self, request: Request, path: Window, scenario: Scenario | None = None, doubt: Window | float = 0.0
     ) -> Forecast:
         origins, targets = request.origins, request.origins.series.targets
         last = origins.past(np.arange(1))[..., :targets]
@@ -189,20 +180,22 @@ class Model:
             )
         negative = np.fmin.reduce(origins.series.values[..., :targets], 1, keepdims=True) < 0
         centre = at_leads(last, path, request.leads)
-        sizes = self.calibration.sizes(origins, centre, request.leads)
         held = np.zeros(1, bool)
-        if scenario is not None and doubt is not None:
+        if scenario is not None:
             held = np.take_along_axis(scenario.held, np.ceil(request.leads - 1e-6).astype(int)[..., None, None], 1)
-            sizes = np.hypot(sizes, doubt)
 
         def constrain(cells: np.ndarray, paths: bool) -> np.ndarray:
             cells = self.limits.bound(cells, last, negative)
             return np.where(held, centre, self.limits.normalise(cells) if paths else cells)
 
+        def sizes() -> Window:
+            return np.hypot(self.calibration.sizes(origins, centre, request.leads), doubt)
+
         notes = []
-        excess = self.limits.excess(self.limits.bound(path, last, negative), last)
-        if np.any(excess > RUNAWAY) and self.schema.nodes is not None:
-            run, step, node, _ = np.argwhere(excess > RUNAWAY)[0]
+        if self.schema.nodes and len(
+            far := np.argwhere(self.limits.excess(self.limits.bound(path, last, negative), last) > RUNAWAY)
+        ):
+            run, step, node, _ = far[0]
             notes.append(
                 f"The forecast diverges from the range of the data, first for {request.place(run, step + 1.0, node)}. "
                 "Do not rely on it from there on."
@@ -210,7 +203,11 @@ class Model:
             warn(notes[-1])
         values = constrain(centre, True)
         band = Band(
-            values, sizes, request.leads, self.calibration, lambda *drawn: request.in_user_order(constrain(*drawn))
+            values,
+            cache(sizes),
+            request.leads,
+            self.calibration,
+            lambda *drawn: request.in_user_order(constrain(*drawn)),
         )
         return Forecast(
             request.in_user_order(values),
@@ -260,7 +257,9 @@ class Model:
         doubt = at_leads(np.zeros_like(last), doubt, request.leads)
         baseline, result = self._forecast(request, path), self._forecast(request, changed, scenario, doubt)
         gap = result.band.centre - baseline.band.centre
-        band = Band(gap, doubt, request.leads, self.calibration, lambda cells, paths: request.in_user_order(cells))
+        band = Band(
+            gap, lambda: doubt, request.leads, self.calibration, lambda cells, paths: request.in_user_order(cells)
+        )
         difference = replace(baseline, values=request.in_user_order(gap), band=band, notes=())
         return replace(result, baseline=baseline, difference=difference, notes=(*result.notes, *notes))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,20 @@ class Schema:
                 f"The data {' and '.join(parts)} among its nodes. Match the model's names, or fit again."
             )
         return pd.Index(panel.nodes).get_indexer(self.nodes)
+
+    def on_own_clock(self, panel: Panel) -> Panel:
+        """Rows without times are the model's steps. Times with a far other step are in another unit, and refused."""
+        own, given = self.axis, panel.axis
+        if not (panel.timed or own.dated):
+            return replace(panel, times=own.after(np.array(own.origin), panel.times), axis=own, timed=True)
+        if own.dated == given.dated and own.regular and given.regular and panel.lengths.max() > 8:
+            two_steps = self.local(given.after(panel.times[0, :1], np.arange(2.0)), given.zone)
+            if not 0.2 < np.ptp(own.positions(two_steps)) < 5:
+                raise NodecastError(
+                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
+                    "in the same unit, or fit again."
+                )
+        return panel
 
     def runs(self, panel: Panel) -> list[Run]:
         """Each run's times in the model's steps, and its values in the model's order."""

@@ -28,52 +28,31 @@ def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "nod
     return by_chunks(jax.checkpoint(incoming), CHUNK, receiver, edges)
 
 
-@stored
-class Block(eqx.Module):
-    """NRI's L, ELU, L, ELU and normalisation, which here pools the nodes or edges of one run."""
-
-    layers: FeedForward
-    gain: Float[Array, " width"]
-    shift: Float[Array, " width"]
-
-    def __init__(self, inputs: int, width: int, rng: np.random.Generator) -> None:
-        self.layers, self.gain, self.shift = (
-            FeedForward(inputs, width, width, rng),
-            parameter(np.ones(width)),
-            parameter(np.zeros(width)),
-        )
-
-    def __call__(self, x: Array) -> Array:
-        return self.finish(self.layers.first(x))
-
-    def finish(self, first: Array) -> Array:
-        x = elu(self.layers.last(elu(first)))
-        return jax.nn.standardize(x, tuple(range(x.ndim - 1))) * self.gain + self.shift
+def _block(layers: FeedForward, first: Array) -> Array:
+    """The rest of NRI's L, ELU, L, ELU. Its batch norm is left out: runs are solved one at a time, and normalising
+    within a run hides the sizes that tell a link from none."""
+    return elu(layers.last(elu(first)))
 
 
 @stored
 class EdgeTypeEncoder(eqx.Module):
-    blocks: tuple[Block, Block, Block, Block]
+    blocks: tuple[FeedForward, ...]
     skip: Dense
     out: Dense
 
     def __init__(self, inputs: int, width: int, types: int, rng: np.random.Generator) -> None:
-        self.blocks = (
-            Block(inputs, width, rng),
-            Block(2 * width, width, rng),
-            Block(width, width, rng),
-            Block(2 * width, width, rng),
-        )
+        self.blocks = tuple(FeedForward(size, width, width, rng) for size in (inputs, 2 * width, width, 2 * width))
         self.skip, self.out = Dense(width, width, rng), Dense(width, types, rng)
 
     def __call__(self, history: Nodes) -> Float[Array, "receiver sender type"]:
-        def paired(block: Block, x: Nodes) -> Array:
-            receiver, sender = block.layers.first.split(x)
+        def paired(layers: FeedForward, x: Nodes) -> Array:
+            receiver, sender = layers.first.split(x)
             return receiver[:, None] + sender
 
-        edges = self.blocks[1].finish(paired(self.blocks[1], self.blocks[0](history)))
-        nodes = self.blocks[2]((edges * (1 - jnp.eye(len(history)))[..., None]).mean(1))
-        return self.out(self.blocks[3].finish(paired(self.blocks[3], nodes) + self.skip(edges)))
+        embed, to_edges, to_nodes, again = self.blocks
+        edges = _block(to_edges, paired(to_edges, _block(embed, embed.first(history))))
+        nodes = _block(to_nodes, to_nodes.first((edges * (1 - jnp.eye(len(history)))[..., None]).mean(1)))
+        return self.out(_block(again, paired(again, nodes) + self.skip(edges)))
 
 
 @stored
