@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nodecast.analysis.jobs import run_jobs
-from nodecast.data.panel import Panel
+from nodecast.data.panel import Panel, require_panel
 from nodecast.data.roles import Names, as_names
 from nodecast.data.scaling import moments
 from nodecast.data.timeaxis import ON_GRID, TimeAxis
@@ -132,6 +132,7 @@ def backtest(
     for name in names:
         check_settings(horizon, window, name, metric, seed, {})
     require_count("folds", folds)
+    require_panel(panel)
     by = by or ("run" if len(panel.runs) >= 4 else "time")
     require_known("way to split", by, ("time", "run"))
     entries: dict[str, dict[str, Any]] = {name: {"model": name} for name in names}

@@ -172,6 +172,14 @@ class Panel:
                 )
 
 
+def require_panel(data: object) -> Panel:
+    if not isinstance(data, Panel):
+        raise NodecastError(
+            f"The data must be a Panel, not {type(data).__name__}. Make one with read or Panel.from_frame."
+        )
+    return data
+
+
 def _stack(x: Any) -> tuple[Float[np.ndarray, "run time node variable"], list[int]]:
     try:
         ragged = isinstance(x, list | tuple) and len(x) > 0 and np.ndim(x[0]) >= 2

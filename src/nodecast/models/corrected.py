@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,13 @@ from nodecast.models.base import Forecaster, in_batches
 from nodecast.models.linear import Linear
 from nodecast.models.ridge import Ridge
 from nodecast.models.task import Task
-from nodecast.models.views import Rows, View
+from nodecast.models.views import Rows
 from nodecast.nn.pooled import PooledNet
 from nodecast.nn.train import Batch, Optimiser, cosine, train
 from nodecast.stored import stored
 
 EFFORTS = (400, 2000, 14000)  # training steps
-MOST_ROWS, MOST_CELLS = 150_000, 5_000_000
+MOST_ROWS, MOST_CELLS = 150_000, 7_000_000
 MOST_OUTPUTS = 16  # a long horizon is forecast through this many principal components
 BATCH_ROWS, BATCH_NODES = 512, 64
 
@@ -63,12 +63,14 @@ class Trainer:
     def __init__(self, ridge: Ridge, task: Task, number: int, refit: bool = False) -> None:
         self.ridge, self.task, self.number = ridge, task, number
         self.label = f"direct {'refit ' * refit}{number + 1}"
+        if ridge.sharp:  # without noise, origins a few steps on are new examples, and worth their shorter futures
+            task = replace(task, needed=min(task.needed, 0.98))
         examples = ridge.view.examples(
             task,
             task.origins(task.everything if refit else None),
             min(MOST_ROWS, MOST_CELLS // (task.horizon * task.train.targets)),
         )
-        self.whitening = _whitening(ridge.view, examples.inputs)
+        self.whitening = _whitening(ridge, examples.inputs)
         rest = examples.outputs - ridge.linear(examples.inputs)
         # Full weights would leave an absolute error to a few peaks; their root trades a little bias for less noise.
         weights = np.where(np.isnan(rest), 0, examples.weights) ** (0.5 if task.metric == "mae" else 1) + 1e-30
@@ -97,9 +99,9 @@ class Trainer:
         return Corrected(self.ridge, self.whitening, self.basis * self.size, net, effort, self.number)
 
 
-def _whitening(view: View, inputs: Rows) -> Linear:
+def _whitening(ridge: Ridge, inputs: Rows) -> Linear:
     """To principal components of unit size. Those below the window's middling one are noise, and stay small."""
-    flat = inputs.reshape(-1, inputs.shape[-1])
+    view, flat = ridge.view, inputs.reshape(-1, inputs.shape[-1])
     flat = flat[:: 1 + len(flat) // 20_000]
     centre = flat.mean(0) * (view.levels is not None)
     _, sizes, directions = np.linalg.svd((flat - centre) / np.sqrt(len(flat)), full_matrices=False)
@@ -108,6 +110,7 @@ def _whitening(view: View, inputs: Rows) -> Linear:
         if view.width > 4
         else 0.01
     )
+    noise *= not ridge.sharp
     return Linear(
         centre, directions.T / np.sqrt(sizes**2 + noise + 1e-14 * sizes[0] ** 2 + 1e-30), np.zeros(len(sizes))
     )

@@ -19,7 +19,6 @@ from nodecast.nn.parallel import in_parallel
 from nodecast.stored import stored
 
 POWERS = (1.0, 0.5, 0.0)
-SHARP = 1e-7  # a ridge with a smaller penalty amplifies whatever it has not seen
 
 
 def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
@@ -38,7 +37,7 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     nets = in_parallel(lambda trial: trial.finish(EFFORTS[1] if task.same_nodes else EFFORTS[-1]), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
-    if nets[0].ridge.penalty > SHARP or task.width < 12:
+    if not nets[0].ridge.sharp or task.width < 12:
         return blend
     # The fallback also learns from later origins, which show it states that no run starts from.
     short = _Trial(
@@ -100,13 +99,13 @@ class Guarded(Forecaster):
     last: Repeat
     errors: tuple[float, ...]
     widest: Float[np.ndarray, " target"]  # the range of the data
-    usual: tuple[float, ...]  # the strangeness that nine in ten held-out windows stay under
+    usual: tuple[float, ...]  # the strangeness that 98% of the held-out windows stay under
 
     @classmethod
     def fit(cls, task: Task, sharp: Forecaster, probe: Corrected, short: Corrected) -> Guarded:
         last = Repeat.fit(task, 1)
         errors = tuple(task.error(model.predict(task.held_out, task.horizon)) + 1e-30 for model in (sharp, short, last))
-        usual = tuple(float(np.quantile(model.strangeness(task.held_out), 0.9)) + 1e-30 for model in (probe, short))
+        usual = tuple(float(np.quantile(model.strangeness(task.held_out), 0.98)) + 1e-30 for model in (probe, short))
         values = task.train.values[..., : task.train.targets]
         widest = np.nanmax(values, (0, 1, 2)) - np.nanmin(values, (0, 1, 2))
         return cls(sharp, probe, short, last, errors, widest, usual)

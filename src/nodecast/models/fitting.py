@@ -11,7 +11,7 @@ import numpy as np
 import nodecast
 from nodecast import stored
 from nodecast.data.memory import require_memory
-from nodecast.data.panel import Panel
+from nodecast.data.panel import Panel, require_panel
 from nodecast.data.roles import Kind, Names, as_names
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError, listed, require_count, require_known, warn
@@ -52,11 +52,7 @@ def fit(
     `options` go to the named model.
     """
     check_settings(horizon, window, model, metric, seed, options)
-    if not isinstance(panel, Panel):
-        raise NodecastError(
-            f"fit needs a Panel, not {type(panel).__name__}. Make one with nodecast.read or Panel.from_frame."
-        )
-    schema, series = checked_history(panel, horizon, window)
+    schema, series = checked_history(require_panel(panel), horizon, window)
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)

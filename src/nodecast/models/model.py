@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from nodecast.data.panel import Panel
+from nodecast.data.panel import Panel, require_panel
 from nodecast.data.windows import Origins, Window, at_leads
 from nodecast.errors import NodecastError, require_known, warn
 from nodecast.files import PathLike
@@ -92,7 +92,8 @@ class Model:
         The paper's models give the latent edges of one `run` of a `panel` instead, `lead` steps after its end.
         """
         if self.name in LATENT:
-            panel = self._require_panel(panel)
+            if panel is None:
+                raise NodecastError(f"The latent edges of {self.name} belong to a run. Pass it, as network(panel).")
             graph = nx.from_numpy_array(
                 self.latent_edges(panel, run, [lead])[0].T, create_using=nx.DiGraph, nodelist=panel.nodes
             )
@@ -134,16 +135,8 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.name}, horizon {self.horizon}. {self.describe()}>"
 
-    def _require_panel(self, panel: Panel | None) -> Panel:
-        if not isinstance(panel, Panel):
-            raise NodecastError(
-                f"This needs the data as a Panel, not {type(panel).__name__}. Make one with nodecast.read or "
-                "Panel.from_frame."
-            )
-        return panel
-
     def _request(self, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None) -> Request:
-        panel = self.schema.on_own_clock(self._require_panel(panel))
+        panel = self.schema.on_own_clock(require_panel(panel))
         request = Request.of(self.schema, panel, horizon, at, future)
         if self.window and request.origins.rows.min() + 1 < self.window and self.schema.axis.regular:
             short = int(request.origins.rows.argmin())
@@ -191,16 +184,6 @@ class Model:
         def sizes() -> Window:
             return np.hypot(self.calibration.sizes(origins, centre, request.leads), doubt)
 
-        notes = []
-        if self.schema.nodes and len(
-            far := np.argwhere(self.limits.excess(self.limits.bound(path, last, negative), last) > RUNAWAY)
-        ):
-            run, step, node, _ = far[0]
-            notes.append(
-                f"The forecast diverges from the range of the data, first for {request.place(run, step + 1.0, node)}. "
-                "Do not rely on it from there on."
-            )
-            warn(notes[-1])
         values = constrain(centre, True)
         band = Band(
             values,
@@ -216,8 +199,19 @@ class Model:
             request.history,
             self.name,
             band,
-            notes=tuple(notes),
+            notes=self._runaway(request, self.limits.bound(path, last, negative), last) if self.schema.nodes else (),
         )
+
+    def _runaway(self, request: Request, path: Window, last: Window) -> tuple[str, ...]:
+        far = np.argwhere(self.limits.excess(path, last) > RUNAWAY)
+        if not len(far):
+            return ()
+        place = request.place(far[0, 0], far[0, 1] + 1.0, far[0, 2])
+        warn(
+            note
+            := f"The forecast diverges from the range of the data, first for {place}. Do not rely on it from there."
+        )
+        return (note,)
 
     def _what_if(self, request: Request, path: Window, scenario: Scenario) -> Forecast:
         """The baseline is the best forecast, and the network ODE adds the effect of an intervention to it."""

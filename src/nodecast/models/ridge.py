@@ -36,6 +36,11 @@ class Ridge(Forecaster):
         best = np.flatnonzero(np.nan_to_num(errors, nan=np.inf) <= 1.005 * np.fmin.reduce(errors, initial=np.inf))[-1]
         return cls(view, path.solve(PENALTIES[best]), float(PENALTIES[best])), errors[best]
 
+    @property
+    def sharp(self) -> bool:
+        """So small a penalty wins only on data without noise. Such a ridge amplifies whatever it has not seen."""
+        return self.penalty <= 1e-7
+
     def predict(self, origins: Origins, steps: int) -> Window:
         frame = self.view.frame(origins)
         return self.view.forecast(frame, self.linear(frame.inputs))[:, :steps]
