@@ -48,6 +48,7 @@ SPELLINGS = {
     "title": lambda frame: "Cases, by county, 2024\nSource: a lab\n\n" + csv(frame),
     "padded title": lambda frame: "Cases,,\n,,\n" + csv(frame),
     "empty rows": lambda frame: csv(frame).replace("\n", "\n\n,,\n"),
+    "rows of spaces": lambda frame: csv(frame).replace("\n", "\n  \n , , \n"),
     "trailing separators": lambda frame: csv(frame).replace("\n", ",\n"),
     "day first": lambda frame: csv(frame, date_format="%d/%m/%Y"),
     "dotted": lambda frame: csv(frame, date_format="%d.%m.%y"),

@@ -39,7 +39,7 @@ def parse_times(
         raise NodecastError(
             f"{place} {column.index[np.argmin(codes)]}: the time is blank. Fill it in or delete the row."
         )
-    first_rows = pd.Series(codes).drop_duplicates().index
+    first_rows = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(cells)))
     distinct = pd.Series(cells, column.index[first_rows], name=column.name)
     if isinstance(distinct.dtype, pd.CategoricalDtype):
         distinct = distinct.astype(distinct.cat.categories.dtype)
@@ -53,6 +53,8 @@ def parse_times(
             times = times.tz_convert(timezone) if times.tz else times.tz_localize(timezone)
         except (ValueError, KeyError) as error:
             raise NodecastError(f"Cannot put the times in zone {timezone!r}: {error}. Check --timezone.") from None
+    if times.is_monotonic_increasing and times.is_unique:
+        return codes, times
     order, times = pd.factorize(times, sort=True)
     return order[codes], times
 

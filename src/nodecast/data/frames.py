@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -81,17 +82,20 @@ def from_table(
             "spacing. Delete it, or add a time column."
         )
     measured = [*(name for name in plan.values if name not in covariates), *covariates]
-    typed = [name for name in measured if not pd.api.types.is_numeric_dtype(frame[name])]
+    typed = [name for name, kind in frame.dtypes[measured].items() if not pd.api.types.is_numeric_dtype(kind)]
     mark = decimal or find_decimal(
         cell.strip() for name in typed for cell in frame[name].dropna() if isinstance(cell, str)
     )
-    cells = np.stack([to_numbers(frame[name], mark, place) for name in measured]).T
+    cells = frame[measured].assign(**{name: to_numbers(frame[name], mark, place) for name in typed}).to_numpy(float)
 
     lines = frame.index
-    ids = {role: _ids(frame[name], place) for role in ("run", "node", "variable") if (name := getattr(plan, role))}
+    spelling = (mark, day_first, date_format, timezone)
+    with ThreadPoolExecutor(1) as pool:  # in a long table, the times and the ids each take as long as the numbers
+        timing = pool.submit(parse_times, frame[plan.time], place, *spelling) if plan.time else None
+        ids = {role: _ids(frame[name], place) for role in ("run", "node", "variable") if (name := getattr(plan, role))}
     if plan.kind == "transposed":
         header = pd.Series(measured, range(1, len(measured) + 1))
-        steps, times = parse_times(header, "The header's time", mark, day_first, date_format, timezone)
+        steps, times = parse_times(header, "The header's time", *spelling)
         ids = {role: (codes.repeat(len(steps)), names) for role, (codes, names) in ids.items()}
         steps, lines, cells, measured = (
             np.tile(steps, len(frame)),
@@ -99,8 +103,8 @@ def from_table(
             cells.reshape(-1, 1),
             ["value"],
         )
-    elif plan.time:
-        steps, times = parse_times(frame[plan.time], place, mark, day_first, date_format, timezone)
+    elif timing:
+        steps, times = timing.result()
     else:
         group = [codes for codes, _ in ids.values()] or np.zeros(len(frame))
         steps = pd.Series(np.arange(len(frame))).groupby(group).cumcount().to_numpy()
@@ -131,8 +135,13 @@ def _without_empty_parts(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]
         raise NodecastError(f"The column name {listed(twice)} stands twice. Give each column its own name.")
     frame = frame.set_axis(names, axis=1)
     frame = frame.drop(columns=[name for name in names if name.startswith(UNNAMED) and frame[name].isna().all()])
-    empty = frame.iloc[:, :1].isna().all(axis=1).to_numpy(copy=True)
-    empty[empty] = frame[empty].isna().all(axis=1)
+    empty = np.ones(len(frame), bool)
+    for name in reversed(frame.columns):  # the last column is mostly full, and leaves few rows to look at
+        if not empty.any():
+            break
+        cells = frame[name] if empty.all() else frame[name][empty]
+        spaces = cells.dtype.kind == "O" and cells.astype("str").str.strip().eq("")
+        empty[empty] = cells.isna() | spaces
     if empty.all():
         raise NodecastError("The table has no rows of data. Give a header and a row for each time.")
     inner = slice(empty.argmin(), len(empty) - empty[::-1].argmin())
@@ -148,7 +157,7 @@ def _ids(column: pd.Series, place: str) -> tuple[Codes, list[str]]:
         )
     typed = [str(cell).strip() for cell in cells]
     names = sorted(set(typed), key=natural_order)
-    return pd.Index(names).get_indexer(typed)[codes], names
+    return codes if typed == names else pd.Index(names).get_indexer(typed)[codes], names
 
 
 def _restarts(
@@ -187,7 +196,13 @@ def _scatter(
     require_memory(
         24 * np.prod(shape, dtype=float) * cells.shape[1], f"A table of {shape[1]} times by {shape[2]} nodes"
     )
-    slot = ((run * shape[1] + row) * shape[2] + node) * shape[3] + variable
+    slot = row
+    for codes, size in ((node, shape[2]), (variable, shape[3])):
+        slot = slot * size + codes if size > 1 else slot
+    slot = slot + run * np.prod(shape[1:]) if len(runs) > 1 else slot
+    in_order = len(slot) == np.prod(shape) and np.all(slot[1:] > slot[:-1])
+    if in_order:
+        return cells.reshape(*shape, -1), run_times
     if np.bincount(slot).max() > 1:
         again = int(pd.Series(slot).duplicated().argmax())
         what = [f"time {times[[steps[again]]].astype(str)[0]}"]

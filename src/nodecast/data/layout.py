@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,7 @@ class Layout:
         return ", ".join(parts + ([f"leaving out {listed(self.unused)}"] if self.unused else []))
 
 
+@lru_cache(100_000)
 def usual_role(name: str) -> str | None:
     """The role that a column of this name usually has. Case, punctuation and a unit in brackets do not count."""
     word = re.sub(r"\s*[(\[].*|[\W_]", "", name.casefold())
@@ -99,7 +101,9 @@ def infer_layout(
 
     def labelling(role: str) -> list[str]:
         """Numbers are ids only where the times repeat, so a count that happens to be called `mouse` stays a node."""
-        unique = "time" in found and len(usual(role)) > 0 and frame[found["time"]].is_unique
+        unique = (
+            "time" in found and any(content[name] != "text" for name in usual(role)) and frame[found["time"]].is_unique
+        )
         numbered = [name for name in usual(role) if not unique or name.lower() == role or name.lower().endswith("id")]
         return [
             name for name in usual(role) if content[name] == "text" or (name in numbered and _repeats_ids(frame[name]))

@@ -6,6 +6,7 @@ import csv
 import gzip
 import itertools
 import re
+import warnings
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -80,42 +81,48 @@ def _read_text(
     opener: Any = gzip.open if file.suffix.lower() == ".gz" else open
     with opener(file, "rt", encoding=encoding) as stream:
         lines = list(itertools.islice(stream, HEAD_LINES))
-        if any("\0" in line for line in lines):
-            raise UnicodeError
-        separator = "\t" if separator == r"\t" else separator or _find_separator(lines)
-        rows = _split(lines, separator)
-        names, start = _find_header(rows, header)
-        body = rows[start:]
-        decimal = options.get("decimal") or find_decimal((cell for row in body for cell in row), separator)
-        require_known("decimal mark", decimal, (".", ","))
-        width = max(len(names), *map(len, body), 1) if body else len(names)
-        names += [""] * (width - len(names))
-        keys = {str(options.get(key)).casefold() for key in KEY_OPTIONS}
-        # Ids and dates stay as typed: 007 is not 7, and NA is Namibia.
-        text = [
-            column
-            for column, name in enumerate(names)
-            if name.casefold() in keys
-            or usual_role(name)
-            or not all(_is_value(row[column]) for row in body[:20] if len(row) > column)
-        ]
-        blanks = [form for blank in BLANKS for form in (blank, blank.upper(), "NaN")]
-        stream.seek(0)
-        frame = pd.read_csv(
-            stream,
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            names=range(width),
-            index_col=False,
-            skiprows=start,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            decimal=decimal,
-            dtype=dict.fromkeys(text, "str"),
-            keep_default_na=False,
-            na_values={column: [""] if column in text else blanks for column in range(width)},
-            low_memory=False,
-        )
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    separator = "\t" if separator == r"\t" else separator or _find_separator(lines)
+    rows = _split(lines, separator)
+    names, start = _find_header(rows, header)
+    body = rows[start:]
+    decimal = options.get("decimal") or find_decimal((cell for row in body for cell in row), separator)
+    require_known("decimal mark", decimal, (".", ","))
+    width = max([len(names), *map(len, body)])
+    names += [""] * (width - len(names))
+    keys = {str(options.get(key)).casefold() for key in KEY_OPTIONS}
+    samples = [[row[column] for row in body[:6] if len(row) > column] for column in range(width)]
+    # Ids and dates stay as typed: 007 is not 7, and NA is Namibia.
+    text = {
+        column
+        for column, name in enumerate(names)
+        if name.casefold() in keys or usual_role(name) or not all(map(_is_value, samples[column]))
+    }
+    blanks = [form for blank in BLANKS for form in (blank, blank.upper(), "NaN")]
+
+    def parse(as_text: set[int]) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                encoding=encoding.removesuffix("-sig"),
+                header=None,
+                names=range(width),
+                index_col=False,
+                skiprows=start,
+                skip_blank_lines=False,
+                skipinitialspace=any(f"{separator} " in line for line in lines),
+                decimal=decimal,
+                dtype=dict.fromkeys(as_text, "str") or None,
+                keep_default_na=False,
+                na_values={column: [""] if column in text else blanks for column in range(width)},
+            )
+
+    # Declaring a type makes pandas three times slower, so it is left out where a column shows itself to be text.
+    frame = parse({column for column in text if all(looks_numeric(cell) or not cell for cell in samples[column])})
+    if any(frame[column].dtype != "str" for column in text):
+        frame = parse(text)
     return frame.set_axis(names, axis=1).set_axis(frame.index + start + 1), decimal
 
 
