@@ -48,8 +48,8 @@ class FeedForward(eqx.Module):
     first: Dense
     last: Dense
 
-    def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:
-        self.first, self.last = Dense(inputs, hidden, rng), Dense(hidden, outputs, rng)
+    def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator, gain: float = 1.0) -> None:
+        self.first, self.last = Dense(inputs, hidden, rng, gain), Dense(hidden, outputs, rng, gain)
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         return self.last(jax.nn.relu(self.first(x)))

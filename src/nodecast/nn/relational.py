@@ -15,6 +15,7 @@ from nodecast.stored import stored
 
 Nodes = Float[Array, "node feature"]
 CHUNK = 128
+XAVIER = np.sqrt(3)  # the gain with which a square layer keeps its inputs' variance
 
 
 def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "node width"]:
@@ -29,9 +30,14 @@ def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "nod
 
 
 def _block(layers: FeedForward, first: Array) -> Array:
-    """The rest of NRI's L, ELU, L, ELU. Its batch norm is left out: runs are solved one at a time, and normalising
-    within a run hides the sizes that tell a link from none."""
+    """The rest of NRI's L, ELU, L, ELU."""
     return elu(layers.last(elu(first)))
+
+
+def _normalised(edges: Float[Array, "receiver sender width"]) -> Array:
+    """NRI's batch norm, over one run's pairs. Without it, all pairs soon take the same type."""
+    others = ~np.eye(len(edges), dtype=bool)[..., None]
+    return jax.nn.standardize(edges, (0, 1), where=others, algorithm="stable") * others
 
 
 @stored
@@ -41,8 +47,9 @@ class EdgeTypeEncoder(eqx.Module):
     out: Dense
 
     def __init__(self, inputs: int, width: int, types: int, rng: np.random.Generator) -> None:
-        self.blocks = tuple(FeedForward(size, width, width, rng) for size in (inputs, 2 * width, width, 2 * width))
-        self.skip, self.out = Dense(width, width, rng), Dense(width, types, rng)
+        sizes = (inputs, 2 * width, width, 2 * width)
+        self.blocks = tuple(FeedForward(size, width, width, rng, XAVIER) for size in sizes)
+        self.skip, self.out = Dense(width, width, rng, XAVIER), Dense(width, types, rng, XAVIER)
 
     def __call__(self, history: Nodes) -> Float[Array, "receiver sender type"]:
         def paired(layers: FeedForward, x: Nodes) -> Array:
@@ -50,9 +57,9 @@ class EdgeTypeEncoder(eqx.Module):
             return receiver[:, None] + sender
 
         embed, to_edges, to_nodes, again = self.blocks
-        edges = _block(to_edges, paired(to_edges, _block(embed, embed.first(history))))
-        nodes = _block(to_nodes, to_nodes.first((edges * (1 - jnp.eye(len(history)))[..., None]).mean(1)))
-        return self.out(_block(again, paired(again, nodes) + self.skip(edges)))
+        edges = _normalised(_block(to_edges, paired(to_edges, _block(embed, embed.first(history)))))
+        nodes = _block(to_nodes, to_nodes.first(edges.mean(1)))
+        return self.out(_normalised(_block(again, paired(again, nodes) + self.skip(edges))))
 
 
 @stored
