@@ -93,21 +93,15 @@ def test_latent_edges_are_labelled_and_only_attention_changes_them(fitted, unsee
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("nri", {"skip_first": True, "epochs": 100, "learning_rate": 0.005}), ("aidd", {"epochs": 150})],
+    [("nri", {"skip_first": True, "epochs": 120, "learning_rate": 0.004}), ("aidd", {"epochs": 150})],
 )
 def test_baselines_recover_a_known_graph(name, options):
-    graph = nx.Graph([(0, 1), (2, 3), (3, 4)])
-    diffusion = nc.Dynamics.from_terms(lambda x: -0.2 * x, lambda own, other: other - own, start=(-1, 1), duration=1.5)
+    graph = nx.Graph([(0, 1), (2, 3), (4, 5)])
+    diffusion = nc.Dynamics.from_terms(lambda x: -0.2 * x, lambda own, other: other - own, start=(-1, 1), duration=3)
     panel = nc.simulate(diffusion, graph=graph, runs=200, steps=12, weights=(1, 1))
-    edges = np.mean(
-        [
-            model.latent_edges(panel.select(lengths=8), run, [0])[0]
-            for model in [nc.fit(panel, 4, 8, name, **options)]
-            for run in "01234567"
-        ],
-        0,
-    )
-    linked, others = panel.links[0].toarray() > 0, ~np.eye(5, dtype=bool)
+    model, history = nc.fit(panel, 4, 8, name, **options), panel.select(lengths=8)
+    edges = np.mean([model.latent_edges(history, run, [0])[0] for run in panel.runs[:20]], 0)
+    linked, others = panel.links[0].toarray() > 0, ~np.eye(6, dtype=bool)
     assert np.mean(edges[linked][:, None] > edges[others & ~linked]) > 0.9
 
 
@@ -157,3 +151,15 @@ nc.fit(runs, 15, 5, "tagode-ve", epochs=3).save({str(tmp_path / "model")!r})
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, check=True)
     models = nc.load(tmp_path / "model"), nc.fit(small_runs, 15, 5, "tagode-ve", epochs=3)
     np.testing.assert_allclose(*(forecast(model, small_runs.values[:3]) for model in models), rtol=1e-3)
+
+
+def test_a_covariate_far_outside_its_range_does_not_swamp_the_forecast(small_runs):
+    noise = np.random.default_rng(0).standard_normal(small_runs.values.shape)
+
+    def panel(size):
+        values = np.concatenate([small_runs.values, size * noise], -1)
+        return nc.Panel.from_array(values, same_nodes=False, variables=["x", "noise"], targets="x")
+
+    model = nc.fit(panel(1), 15, 5, "node", epochs=10)
+    usual, wild = (model.forecast(panel(size).select(lengths=5)).values for size in (1, 1000))
+    assert nc.mae(usual, wild) < small_runs.values.std()

@@ -13,6 +13,7 @@ from nodecast.stored import stored
 
 Values = Float[np.ndarray, "*batch node variable"]
 Moment = Float[np.ndarray, "#node variable"]
+COVARIATE_SIZE = 0.2
 
 
 def moments(values: Float[np.ndarray, "run time node variable"], per_node: bool) -> tuple[Moment, Moment]:
@@ -69,12 +70,23 @@ class Scaling:
             x = np.arcsinh(x) if self.power == 0 else np.sign(x) * (np.sqrt(1 + np.abs(x)) - 1)
         return (x - centre) / spread
 
+    def inputs(self, values: Values, targets: int) -> Values:
+        """Scaled for a network. Covariates are damped, or one that leaves its old range would swamp the targets."""
+        scaled = self.apply(values)
+        scaled[..., targets:] = COVARIATE_SIZE * np.arcsinh(scaled[..., targets:])
+        return scaled
+
     def undo(self, scaled: Values) -> Values:
         zero, knee, centre, spread = self._part(0, scaled)
-        x = scaled * spread + centre
-        if self.power != 1:
-            x = np.sinh(x.clip(-200, 200)) if self.power == 0 else np.sign(x) * ((1 + np.abs(x)) ** 2 - 1)
-        return x * knee + zero
+        x = scaled * spread  # the rest is done in place, as a large forecast's time goes on new arrays
+        x += centre
+        if self.power == 0:
+            np.sinh(x.clip(-200, 200, out=x), out=x)
+        elif self.power != 1:
+            x *= 2 + np.abs(x)
+        x *= knee
+        x += zero
+        return x
 
     def slope(self, scaled: Values) -> Values:
         """The size, in the data's units, of one scaled unit at these values."""

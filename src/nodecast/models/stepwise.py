@@ -88,7 +88,8 @@ class Stepwise(Forecaster):
     def _history(self, origins: Origins) -> Float[np.ndarray, "origin time node variable"]:
         if isinstance(self.net, NRI):
             _require_pairs(origins.series.nodes)
-        return np.nan_to_num(self.scaling.apply(origins.past(np.arange(self.width)[::-1]))).astype(np.float32)
+        past = origins.past(np.arange(self.width)[::-1])
+        return np.nan_to_num(self.scaling.inputs(past, origins.series.targets)).astype(np.float32)
 
     def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
         history, lags = self._history(origins), np.arange(self.width)[::-1]

@@ -81,18 +81,15 @@ class LatentODE(Forecaster):
         return np.asarray(_edges(self.net, self._history(origin)[0], (leads / self.horizon).astype(np.float32)))
 
     def _history(self, origins: Origins) -> Float[np.ndarray, "origin node time feature"]:
+        targets = origins.series.targets
         if self.marks:
             values, times = origins.recent(self.width)
             ages = np.broadcast_to(times[..., None, None] / self.width, (*values.shape[:3], 1))
-            features = np.concatenate([self.scaling.apply(values), np.isnan(values), ages], -1)
+            features = np.concatenate([self.scaling.inputs(values, targets), np.isnan(values), ages], -1)
         else:  # a model that never met a blank cannot read a mask, so it gets them bridged
-            features = self.scaling.apply(origins.past(np.arange(self.width)[::-1]))
-        return (
-            (self.balance @ np.nan_to_num(features).reshape(len(origins), self.width, -1))
-            .reshape(features.shape)
-            .swapaxes(1, 2)
-            .astype(np.float32)
-        )
+            features = self.scaling.inputs(origins.past(np.arange(self.width)[::-1]), targets)
+        balanced = self.balance @ np.nan_to_num(features).reshape(len(origins), self.width, -1)
+        return balanced.reshape(features.shape).swapaxes(1, 2).astype(np.float32)
 
     def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
         truth, leads = origins.truth(self.horizon)

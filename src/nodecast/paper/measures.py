@@ -74,13 +74,9 @@ def _fit(fit: Fit, inputs: dict[str, Any]) -> nc.Model:
     if fit.model in ("auto", "ridge", "last-value"):
         return nc.fit(_covid_runs(panel, ["deaths"], [0], days), fit.horizon, **common)  # type: ignore[arg-type]
     # A training window starts every three days, and the last five validate.
-    length = fit.window + fit.horizon
-    runs = _covid_runs(
-        panel,
-        [name for name in panel.variables if name != "total_deaths"],
-        list(range(0, days - length + 1, 3)),
-        length,
-    )
+    length, features = fit.window + fit.horizon, [name for name in panel.variables if name != "total_deaths"]
+    runs = _covid_runs(panel, features, list(range(0, days - length + 1, 3)), length)
+    runs = replace(runs, same_nodes=False)  # one scale for all states, so that the loss counts deaths
     return nc.fit(runs, fit.horizon, fit.window, validation=runs.runs[-5:], **common, **fit.options)  # type: ignore[arg-type]
 
 
