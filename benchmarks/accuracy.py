@@ -54,12 +54,13 @@ def what_if_scores(
     """Hold each of the three most influential nodes, and cut each of the three strongest links."""
     clean, window = simulate(), int(history.lengths[0])
     links, nodes = clean.links[0].toarray(), clean.nodes
-    level = 0.0 if name == "outbreak" else float(np.quantile(clean.values, 0.85))
-    holds = [{"clamp": {nodes[node]: level}} for node in np.argsort(-links.sum(0))[:3]]
+    levels = {"hold high": float(np.quantile(clean.values, 0.85))} | ({"hold at 0": 0.0} if name == "outbreak" else {})
+    hubs = np.argsort(-links.sum(0))[:3]
+    holds = {kind: [{"clamp": {nodes[hub]: level}} for hub in hubs] for kind, level in levels.items()}
     pairs = zip(*np.unravel_index(np.argsort(-(links * (links.T == 0)), axis=None)[:3], links.shape), strict=True)
     cuts = [{"cut": [(nodes[j], nodes[i]), (nodes[i], nodes[j])][: 1 + (name == "food-web")]} for i, j in pairs]
     lines = []
-    for kind, changes in (("hold", holds), ("cut", cuts)):
+    for kind, changes in (holds | {"cut": cuts}).items():
         true, predicted = [], []
         for change in changes:
             others = [node not in change.get("clamp", {}) for node in nodes]
@@ -106,6 +107,7 @@ def run_system(name: str, options: argparse.Namespace) -> None:
         )
     if coupled:
         print(f"  {link_scores(model, clean, name)}")
+    if name in ("food-web", "outbreak", "neurons"):  # an oscillator is seen only by its sine, which cannot be held
         for line in what_if_scores(model, simulate, history, name, unit):
             print(f"  {line}", flush=True)
 

@@ -11,7 +11,9 @@ import resource
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -44,12 +46,18 @@ def graph(model: str, edges: str | None = None) -> None:
 
 
 def many() -> None:
+    """Each size gets a new process. In a shared one, only the smaller would find its memory ready."""
     fitted = small_fit("auto")
     history = nc.simulate("regulatory", "sf", 20_000, 1, steps=25, duration=24 * 5 / 199)
     for copies in (1, 10):
         panel = nc.Panel.from_array(np.tile(history.values, (1, 1, copies, 1)), history.times[0], same_nodes=False)
-        with measured(f"forecast {len(panel.nodes):,} nodes"):
-            fitted.forecast(panel)
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            process.submit(timed_forecast, fitted, panel).result()
+
+
+def timed_forecast(fitted: nc.Model, panel: nc.Panel) -> None:
+    with measured(f"forecast {len(panel.nodes):,} nodes"):
+        fitted.forecast(panel)
 
 
 def named() -> None:

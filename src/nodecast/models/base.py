@@ -32,4 +32,5 @@ class Forecaster(ABC):
 def in_batches(predict: Callable[[Origins], np.ndarray], origins: Origins, rows: int = 2048) -> np.ndarray:
     """Predict in batches of about `rows` nodes. A batch has one origin or a fixed number, so little is compiled."""
     size = 1 if len(origins) < 4 else int(np.clip(rows // origins.series.nodes, 1, 10))
-    return np.concatenate(in_parallel(predict, list(origins.batches(size))))[: len(origins)]
+    parts = in_parallel(predict, list(origins.batches(size)))
+    return (np.concatenate(parts) if len(parts) > 1 else parts[0])[: len(origins)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -32,7 +34,10 @@ class Blend(Forecaster):
         return cls(tuple(members[index] for index in used), tuple(weights[used].tolist()))
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        return np.average([member.predict(origins, steps) for member in self.members], 0, self.weights)
+        if len(self.members) == 1:
+            return self.members[0].predict(origins, steps)
+        pairs = zip(self.members, self.weights, strict=True)
+        return reduce(iadd, (member.predict(origins, steps) * weight for member, weight in pairs))
 
     def refit(self, task: Task) -> Self:
         return replace(self, members=tuple(in_parallel(lambda member: member.refit(task), self.members)))

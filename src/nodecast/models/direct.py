@@ -111,19 +111,26 @@ class Guarded(Forecaster):
         return cls(sharp, probe, short, last, errors, widest, usual)
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        path, expected = self.last.predict(origins, steps), np.log(self.errors[2])
-        # Whatever slips through still cannot move far beyond both the data's range and the window's own speed.
-        speed = np.abs(np.diff(origins.past(np.arange(4))[..., : path.shape[-1]], axis=1)).max(1, keepdims=True)
-        reach = self.widest + 3 * np.nan_to_num(speed) * np.arange(1, steps + 1)[:, None, None]
-        low, high = path - reach, path + reach
-        for model, probe, rung in ((self.short, self.short, 1), (self.sharp, self.probe, 0)):
+        trusts, expected = [], np.log(self.errors[2])
+        for probe, rung in ((self.short, 1), (self.probe, 0)):
             strange = np.maximum(probe.strangeness(origins) / self.usual[rung], 1)[:, None, :, None]
             # The last value gets no such penalty, so a single power of it weighs the short window against that.
             own = np.log(self.errors[rung]) + 2 * np.log(strange)
-            trust = np.where(strange > 1, np.clip(0.5 + expected - own + rung * np.log(strange), 0, 1), 1)
-            path = np.where(trust > 0, path + trust * (model.predict(origins, steps) - path), path)
+            trusts.append(np.where(strange > 1, np.clip(0.5 + expected - own + rung * np.log(strange), 0, 1), 1))
             expected = np.minimum(expected, own)
-        return np.clip(path, low, high)
+        last = self.last.predict(origins, 1)
+        path = np.zeros_like(last).repeat(steps, 1)  # at first, as changes from the last value
+        for model, share in ((self.short, trusts[0] * (1 - trusts[1])), (self.sharp, trusts[1])):
+            if share.any():
+                part = model.predict(origins, steps)
+                part -= last
+                np.add(path, np.multiply(part, share, out=part), out=path, where=share > 0)
+        # Whatever slips through still cannot move far beyond both the data's range and the window's own speed.
+        speed = np.abs(np.diff(origins.past(np.arange(4))[..., : last.shape[-1]], axis=1)).max(1)
+        for step in range(steps):
+            reach = self.widest + 3 * np.nan_to_num(speed) * (step + 1)
+            path[:, step] = last[:, 0] + path[:, step].clip(-reach, reach)
+        return path
 
     def refit(self, task: Task) -> Guarded:
         return replace(self, sharp=self.sharp.refit(task))

@@ -49,13 +49,14 @@ class Limits:
         never_negative = (self.lowest >= 0) & ~negative
         values = np.clip(values, np.where(never_negative, np.maximum(low, 0), low), high)
         steady = (self.lowest == self.highest) & ~np.isnan(last)
-        values = np.where(steady & (last == self.lowest), last, values)
+        np.copyto(values, last, where=steady & (last == self.lowest))
         for target, kind in enumerate(self.kinds):
             if kind.cumulative:
                 values[..., target] = np.maximum.accumulate(np.fmax(values[..., target], last[..., target]), axis=-2)
             if kind.whole:
                 values[..., target] = np.round(values[..., target])
-        return np.where(np.isnan(self.lowest), np.nan, values) + 0.0  # adding zero turns -0 into 0
+        values += np.where(np.isnan(self.lowest), np.nan, 0)  # adding zero turns -0 into 0
+        return values
 
     def normalise(self, values: Values) -> Values:
         """Shares of one path sum to 1. Quantiles are of each share by itself, so theirs do not."""

@@ -22,7 +22,8 @@ class Linear:
     intercept: Float[np.ndarray, " output"]
 
     def __call__(self, x: Inputs) -> Outputs:
-        flat = (x - self.centre).reshape(-1, x.shape[-1]) @ self.weights + self.intercept
+        flat = (x - self.centre).reshape(-1, x.shape[-1]) @ self.weights
+        flat += self.intercept
         return flat.reshape(*x.shape[:-1], -1)
 
 

@@ -158,7 +158,7 @@ class Model:
                 origins = Origins(origins.series.with_values(values), origins.runs, origins.rows + reach)
             with np.errstate(all="ignore"):
                 parts.append(self.forecaster.predict(origins, min(reach, steps - start)))
-        return np.concatenate(parts, 1)
+        return np.concatenate(parts, 1) if len(parts) > 1 else parts[0]
 
     def _forecast(
         self, request: Request, path: Window, scenario: Scenario | None = None, doubt: Window | float = 0.0
@@ -179,7 +179,8 @@ class Model:
 
         def constrain(cells: np.ndarray, paths: bool) -> np.ndarray:
             cells = self.limits.bound(cells, last, negative)
-            return np.where(held, centre, self.limits.normalise(cells) if paths else cells)
+            cells = self.limits.normalise(cells) if paths else cells
+            return np.where(held, centre, cells) if held.any() else cells
 
         def sizes() -> Window:
             return np.hypot(self.calibration.sizes(origins, centre, request.leads), doubt)
@@ -193,7 +194,7 @@ class Model:
             lambda *drawn: request.in_user_order(constrain(*drawn)),
         )
         return Forecast(
-            request.in_user_order(values),
+            request.in_user_order(values).copy(),  # a user's edits must not move the intervals
             request.times,
             request.axis,
             request.history,
@@ -254,7 +255,7 @@ class Model:
         band = Band(
             gap, lambda: doubt, request.leads, self.calibration, lambda cells, paths: request.in_user_order(cells)
         )
-        difference = replace(baseline, values=request.in_user_order(gap), band=band, notes=())
+        difference = replace(baseline, values=request.in_user_order(gap).copy(), band=band, notes=())
         return replace(result, baseline=baseline, difference=difference, notes=(*result.notes, *notes))
 
 

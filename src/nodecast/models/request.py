@@ -77,10 +77,11 @@ class Request:
             else [(t[n:], x[n:, :, _known(schema)]) for (t, x), n in zip(runs, lengths, strict=True)]
         )
         for run, ((positions, values), length) in enumerate(zip(runs, lengths, strict=True)):
-            ahead, blank = positions[length - 1] + np.arange(1, steps + 1), np.full((steps, *values.shape[1:]), np.nan)
+            ahead = positions[length - 1] + np.arange(1, steps + 1)
+            rows = np.pad(values[:length], ((0, steps), (0, 0), (0, 0)), constant_values=np.nan)
             if schema.roles.known:
-                blank[..., _known(schema)] = _on_steps(schema, history, run, ahead, leads[run, -1], *given[run])
-            extended.append((np.append(positions[:length], ahead), np.concatenate([values[:length], blank])))
+                rows[length:, :, _known(schema)] = _on_steps(schema, history, run, ahead, leads[run, -1], *given[run])
+            extended.append((np.append(positions[:length], ahead), rows))
         series = schema.series(extended)
         return cls(
             schema,
@@ -106,7 +107,10 @@ class Request:
     ) -> Float[np.ndarray, "*draw run time node target"]:
         nodes = np.argsort(self.schema.node_order(self.history))
         targets = [self.schema.targets.index(name) for name in self.schema.roles.targets]
-        return cells.take(self.asked, -3).take(nodes, -2).take(targets, -1)
+        for axis, order in ((-3, self.asked), (-2, nodes), (-1, targets)):
+            if not np.array_equal(order, np.arange(cells.shape[axis])):
+                cells = cells.take(order, axis)
+        return cells
 
     def place(self, run: int, lead: float, node: int) -> str:
         """A cell of the model's own arrays in words."""

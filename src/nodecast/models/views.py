@@ -100,8 +100,9 @@ class View:
         return Frame(np.concatenate([*inputs, np.zeros_like(level[:, 0, :, :1])], -1), level, size)
 
     def forecast(self, frame: Frame, outputs: Rows) -> Window:
-        steps = outputs.reshape(*outputs.shape[:2], self.horizon, -1).swapaxes(1, 2)
-        return self.scaling.undo(frame.level + frame.size * steps)
+        scaled = frame.size * outputs.reshape(*outputs.shape[:2], self.horizon, -1).swapaxes(1, 2)
+        scaled += frame.level
+        return self.scaling.undo(scaled)
 
     def examples(self, task: Task, origins: Origins, rows: int) -> Examples:
         """About `rows` examples, spread over the origins. A large network gives a sample of its nodes at each."""
