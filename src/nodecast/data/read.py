@@ -173,14 +173,12 @@ def _find_header(rows: Rows, header: bool | None) -> tuple[list[str], int]:
         wordy = len(below) >= span and not any(map(_is_data, below)) and sum(map(bool, below)) >= width
         return wordy and (any(map(usual_role, below)) or not any(map(usual_role, row)))
 
+    # A full row of words with a usual name among them is the header, unless data comes before it.
     for position, (_, row) in enumerate(filled[:20]):
         if sum(map(bool, row)) >= max(width, 2) and any(map(usual_role, row)) and not any(map(_is_data, row)):
-            filled = (
-                filled[position:]
-                if len(row) >= span - 1
-                and not any(_is_data(above[-1]) and _is_data(above[0]) for _, above in filled[:position])
-                else filled
-            )
+            after_data = any(_is_data(above[-1]) and _is_data(above[0]) for _, above in filled[:position])
+            if len(row) >= span - 1 and not after_data:
+                filled = filled[position:]
             break
     while len(filled) > 1 and is_title(filled[0][1], filled[1][1]):
         filled.pop(0)

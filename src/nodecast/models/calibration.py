@@ -7,7 +7,7 @@ The draw follows the held-out errors' own distribution, and a Gaussian copula ti
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -47,24 +47,18 @@ class Calibration:
         forecast = task.aligned(path)
         errors = (truth - forecast) / task.spread
         seen, targets = ~np.isnan(errors), task.train.targets
-        lowest = np.nan_to_num(np.fmin.reduce(task.train.values, (0, 1) if task.same_nodes else (0, 1, 2)))[
-            ..., :targets
-        ]
+        lowest = np.fmin.reduce(task.train.values[..., :targets], (0, 1) if task.same_nodes else (0, 1, 2))
         typical = np.nansum(np.abs(errors), (0, 1, 2)) / np.maximum(seen.sum((0, 1, 2)), 1) + 1e-12
-        none = np.zeros(0)
+        # Each part is fitted with the help of those before it.
+        later: dict[str, Any] = dict.fromkeys(("ranges", "weights", "draws", "lead_memory", "factors", "count"))
         self = cls(
-            task.horizon,
-            task.spread,
-            np.atleast_2d(lowest),
-            typical,
-            none,
-            none,
-            none,
-            none,
-            none,
-            none,
-            relative_errors(task, path),
-            0,
+            horizon=task.horizon,
+            spread=task.spread,
+            floor=np.atleast_2d(np.nan_to_num(lowest)),
+            typical=typical,
+            node_sizes=np.ones_like(task.spread),
+            relative_error=relative_errors(task, path),
+            **later,
         )
         features = self._features(task.held_out, forecast, leads)
         ranges, weights = [], []
@@ -73,19 +67,11 @@ class Calibration:
             cells = task.rng(11).choice(cells, min(len(cells), MOST_CELLS), replace=False)
             index: tuple = (*np.unravel_index(cells, seen.shape[:3]), target)
             x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in features], 1)
-            ranges.append(
-                [x.min(0, initial=np.inf) - 1, x.max(0, initial=-np.inf) + 1]
-                if len(x)
-                else np.zeros((2, len(features)))
-            )
+            ranges.append([x.min(0) - 1, x.max(0) + 1] if len(x) else np.zeros((2, len(features))))
             weights.append(_fit_log_size(x, np.abs(errors[index]) / typical[target], task.horizon))
-        self = replace(
-            self, ranges=np.stack(ranges, 1), weights=np.stack(weights), node_sizes=np.ones_like(task.spread)
-        )
+        self = replace(self, ranges=np.stack(ranges, 1), weights=np.stack(weights))
         draws = errors * task.spread / self.sizes(task.held_out, forecast, leads)
-        episodes = len(
-            np.unique(np.stack([task.held_out.runs, task.held_out.rows // max(task.horizon // 2, 1)]), axis=1).T
-        )
+        episodes = len(set(zip(task.held_out.runs, task.held_out.rows // max(task.horizon // 2, 1), strict=True)))
         if task.same_nodes:  # each node's own record counts for more as it grows
             own = (np.nansum(np.abs(draws), (0, 1)) + 1e-9) / (seen.sum((0, 1)) + 1e-9)
             self = replace(self, node_sizes=(episodes * own + 12) / (episodes + 12))
@@ -116,9 +102,8 @@ class Calibration:
         """Draws for `series` nodes and targets, with the held-out errors' correlations."""
         shape = (count, len(leads), self.horizon)
         own = np.sqrt(1 - np.sum(self.factors**2, 1))
-        white = rng.standard_normal((*shape, self.factors.shape[1])) @ self.factors.T + own * rng.standard_normal(
-            (*shape, series)
-        )
+        common = rng.standard_normal((*shape, self.factors.shape[1])) @ self.factors.T
+        white = common + own * rng.standard_normal((*shape, series))
         rows = self.lead_memory[np.clip(np.round(leads).astype(int), 1, self.horizon) - 1]
         return np.interp(rows @ white, SCORES, self.draws)
 
@@ -184,8 +169,9 @@ def _factors(scores: Float[np.ndarray, "row series"], same_nodes: bool) -> Float
     common = total / (np.linalg.norm(total) + 1e-12)
     first = scores.T @ common
     rest = scores - np.outer(common, first)
-    others = rest.T @ np.linalg.eigh(rest @ rest.T)[1][:, -MOST_FACTORS:] if count > len(rest) else None
-    if others is None:
+    if count > len(rest):  # the smaller of the two Gram matrices gives the same factors
+        others = rest.T @ np.linalg.eigh(rest @ rest.T)[1][:, -MOST_FACTORS:]
+    else:
         sizes, directions = np.linalg.eigh(rest.T @ rest)
         others = (directions * np.sqrt(sizes.clip(0)))[:, -MOST_FACTORS:]
     return 0.999 * np.column_stack([first, others])

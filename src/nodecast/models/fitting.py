@@ -64,21 +64,8 @@ def fit(
 
     folder = None
     if checkpoint is not None:
-        folder = Path(checkpoint) / stored.fingerprint(
-            [
-                series,
-                panel.same_nodes,
-                totals,
-                held,
-                horizon,
-                window,
-                model,
-                metric,
-                seed,
-                options,
-                nodecast.__version__,
-            ]
-        )
+        settings = [panel.same_nodes, totals, held, horizon, window, model, metric, seed, options]
+        folder = Path(checkpoint) / stored.fingerprint([series, settings, nodecast.__version__])
     with progress_bars(progress) as report:
         monitor = Monitor(report, folder)
         task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
@@ -89,9 +76,8 @@ def fit(
             monitor.stop.set()  # after Ctrl-C, the trainings in other threads end too
     links = None
     if model in ("auto", "network-ode") and panel.same_nodes and series.nodes > 1:
-        links = find_links(
-            task, choice.mechanism.ode if choice.mechanism and choice.mechanism.trusted else None, totals
-        )
+        ode = choice.mechanism.ode if choice.mechanism and choice.mechanism.trusted else None
+        links = find_links(task, ode, totals)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
     calibration = Calibration.fit(task, choice.path)

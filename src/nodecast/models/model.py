@@ -208,10 +208,8 @@ class Model:
         if not len(far):
             return ()
         place = request.place(far[0, 0], far[0, 1] + 1.0, far[0, 2])
-        warn(
-            note
-            := f"The forecast diverges from the range of the data, first for {place}. Do not rely on it from there."
-        )
+        note = f"The forecast diverges from the range of the data, first for {place}. Do not rely on it from there."
+        warn(note)
         return (note,)
 
     def _what_if(self, request: Request, path: Window, scenario: Scenario) -> Forecast:

@@ -96,13 +96,11 @@ class NetworkODE(Forecaster):
 
         def solve(some: Origins) -> np.ndarray:
             rows = self._rows(some, steps)
-            forcings = [scenario and self._forcing(member, scenario, some.runs) for member in self.members]
-            states = np.stack(
-                [
-                    _solve(member, rows, self.limit, forcing)
-                    for member, forcing in zip(self.members, forcings, strict=True)
-                ]
-            )
+
+            def states_of(member: Observer) -> Array:
+                return _solve(member, rows, self.limit, scenario and self._forcing(member, scenario, some.runs))
+
+            states = np.stack([states_of(member) for member in self.members])
             return states[:, -steps:, :targets].transpose(3, 0, 1, 4, 2)
 
         paths = self.scaling.undo(in_batches(solve, origins).astype(float)).swapaxes(0, 1)
@@ -116,9 +114,8 @@ class NetworkODE(Forecaster):
 
         def solve(some: Origins) -> np.ndarray:
             rows = self._rows(some, 1)
-            return np.stack([_pulls(member, rows, self.limit, steps) for member in self.members]).transpose(
-                3, 1, 0, 2, 4
-            )
+            by_member = np.stack([_pulls(member, rows, self.limit, steps) for member in self.members])
+            return by_member.transpose(3, 1, 0, 2, 4)
 
         both = in_batches(solve, origins)
         return both[:, 0], both[:, 1]
@@ -131,10 +128,8 @@ class NetworkODE(Forecaster):
         )
         # The ends of a run lie in few sequences, so those are drawn more often.
         ends = np.flatnonzero((starts.rows == 0) | np.append(starts.rows[1:] == 0, True))
-        pool, finishes = (
-            np.concatenate([np.arange(len(starts)), ends.repeat(3)]),
-            replace(starts, rows=starts.rows + length - 1),
-        )
+        pool = np.concatenate([np.arange(len(starts)), ends.repeat(3)])
+        finishes = replace(starts, rows=starts.rows + length - 1)
         rates = rates * np.minimum(np.arange(1, len(rates) + 1) / 30, 1)
 
         def fit_member(number: int) -> Observer:
@@ -211,9 +206,8 @@ def _as_rows(
     cells[np.isnan(cells)] = 0
     # A node starts from its first observation, even if that comes later.
     cells[:1, :unknown] = np.take_along_axis(cells[:, :unknown] * seen, seen.argmax(0)[None], 0)
-    return Rows(
-        cells[:, :unknown], seen.astype(np.float32), gaps.T[..., None].astype(np.float32), cells[:, unknown:]
-    ), there
+    rows = Rows(cells[:, :unknown], seen.astype(np.float32), gaps.T[..., None].astype(np.float32), cells[:, unknown:])
+    return rows, there
 
 
 def _loss(net: Observer, rows: Rows, there: Array, limit: Array) -> Array:

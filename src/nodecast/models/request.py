@@ -44,18 +44,14 @@ class Request:
         ends = _ends(schema, history)
         if at is None:
             require_count("horizon", horizon)
-            leads, asked = (
-                np.tile(np.arange(1.0, min(horizon, MOST_STEPS + 1) + 1), (len(runs), 1)),
-                np.arange(min(horizon, MOST_STEPS)),
-            )
-            times = schema.axis.after(ends[:, None], leads) if horizon <= MOST_STEPS else ends
+            _require_reach(horizon)
+            leads, asked = np.tile(np.arange(1.0, horizon + 1), (len(runs), 1)), np.arange(horizon)
+            times = schema.axis.after(ends[:, None], leads)
         else:
             wanted = _as_model_times(schema, at)
             ordered, asked = np.unique(wanted, return_inverse=True)
-            leads, times = (
-                schema.axis.positions(ordered) - schema.axis.positions(ends)[:, None],
-                np.tile(wanted, (len(runs), 1)),
-            )
+            leads = schema.axis.positions(ordered) - schema.axis.positions(ends)[:, None]
+            times = np.tile(wanted, (len(runs), 1))
             if leads.min() <= 0:
                 late = int(leads[:, 0].argmin())
                 raise NodecastError(
@@ -63,10 +59,7 @@ class Request:
                     f"{schema.axis.text(ends[late])}. Ask only for later times."
                 )
         steps = max(int(np.ceil(leads.max() - 1e-6)), 1)
-        if steps > MOST_STEPS:
-            raise NodecastError(
-                f"The forecast would go more than {MOST_STEPS:,} steps ahead, which is the limit. Ask for less."
-            )
+        _require_reach(steps)
         require_memory(
             160.0 * steps * panel.values[:, 0].size, f"A forecast of {steps} steps for {len(panel.nodes):,} nodes"
         )
@@ -83,24 +76,16 @@ class Request:
                 rows[length:, :, _known(schema)] = _on_steps(schema, history, run, ahead, leads[run, -1], *given[run])
             extended.append((np.append(positions[:length], ahead), rows))
         series = schema.series(extended)
-        return cls(
-            schema,
-            history,
-            Origins(series, np.arange(len(runs)), series.lengths - steps - 1),
-            steps,
-            leads,
-            times,
-            asked,
-        )
+        origins = Origins(series, np.arange(len(runs)), series.lengths - steps - 1)
+        return cls(schema, history, origins, steps, leads, times, asked)
 
     @property
     def axis(self) -> TimeAxis:
         return self.schema.axis
 
     def leads_of(self, time: Any) -> Float[np.ndarray, " run"]:
-        return self.axis.positions(_as_model_times(self.schema, [time])) - self.axis.positions(
-            _ends(self.schema, self.history)
-        )
+        ends = _ends(self.schema, self.history)
+        return self.axis.positions(_as_model_times(self.schema, [time])) - self.axis.positions(ends)
 
     def in_user_order(
         self, cells: Float[np.ndarray, "*draw run time node target"]
@@ -125,13 +110,15 @@ def steps_until(panel: Panel, times: Sequence[Any]) -> int:
     """A horizon that reaches the last of `times`, or as far as the history allows a fit."""
     schema = Schema.of(panel)
     ends = schema.axis.positions(_ends(schema, panel.select(lengths=schema.history_lengths(panel))))
-    return int(
-        np.clip(
-            np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - 1e-6),
-            1,
-            max(panel.lengths.max() // 2, 1),
+    steps = np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - 1e-6)
+    return int(np.clip(steps, 1, max(panel.lengths.max() // 2, 1)))
+
+
+def _require_reach(steps: int) -> None:
+    if steps > MOST_STEPS:
+        raise NodecastError(
+            f"The forecast would go more than {MOST_STEPS:,} steps ahead, which is the limit. Ask for less."
         )
-    )
 
 
 def _known(schema: Schema) -> slice:

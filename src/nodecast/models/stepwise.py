@@ -81,9 +81,8 @@ class Stepwise(Forecaster):
         if isinstance(self.net, AIDD):
             return np.asarray(jax.nn.sigmoid(self.net.logits))[None].repeat(len(leads), 0)
         assert isinstance(self.net, NRI)
-        return 1 - np.asarray(jax.nn.softmax(self.net.logits(self._history(origin)[0])))[None, ..., 0].repeat(
-            len(leads), 0
-        )
+        chances = np.asarray(jax.nn.softmax(self.net.logits(self._history(origin)[0])))
+        return 1 - chances[None, ..., 0].repeat(len(leads), 0)
 
     def _history(self, origins: Origins) -> Float[np.ndarray, "origin time node variable"]:
         if isinstance(self.net, NRI):

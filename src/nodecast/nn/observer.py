@@ -151,9 +151,8 @@ class Observer(eqx.Module):
         def outcome(extra: Channels) -> tuple[Array, Channels]:
             def quarter_step(z: State, _: None) -> tuple[State, Channels]:
                 message = jax.lax.stop_gradient(self._message(z, biases))
-                return z + self._slope(
-                    z, drivers, self._incoming(message, self.coupling()) + extra, biases
-                ) / 4, message
+                incoming = self._incoming(message, self.coupling()) + extra
+                return z + self._slope(z, drivers, incoming, biases) / 4, message
 
             end, messages = jax.lax.scan(quarter_step, start, length=4 * steps)
             return end[0].sum(), messages.mean(0)

@@ -25,11 +25,8 @@ class Recurrent(eqx.Module):
 
     def __init__(self, cell: str, variables: int, targets: int, width: int, rng: np.random.Generator) -> None:
         gates = {"lstm": 4, "gru": 3}[cell]
-        self.cell, self.before, self.after = (
-            cell,
-            FeedForward(variables, width, width, rng),
-            FeedForward(width, width, targets, rng),
-        )
+        self.cell, self.before = cell, FeedForward(variables, width, width, rng)
+        self.after = FeedForward(width, width, targets, rng)
         self.from_input, self.from_hidden = Dense(width, gates * width, rng), Dense(width, gates * width, rng)
 
     def __call__(self, history: Float[Array, "time variable node"], steps: int) -> Float[Array, "later target node"]:

@@ -37,7 +37,7 @@ def _block(layers: FeedForward, first: Array) -> Array:
 def _normalised(edges: Float[Array, "receiver sender width"]) -> Array:
     """NRI's batch norm, over one run's pairs. Without it, all pairs soon take the same type."""
     others = ~np.eye(len(edges), dtype=bool)[..., None]
-    return jax.nn.standardize(edges, (0, 1), where=others, algorithm="stable") * others
+    return jax.nn.standardize(edges, (0, 1), where=others) * others
 
 
 @stored
@@ -84,11 +84,8 @@ class NRI(eqx.Module):
     ) -> None:
         self.encoder = EdgeTypeEncoder(window * variables, width, types, rng) if types > 1 else None
         self.messages = tuple(FeedForward(2 * variables, width, width, rng) for _ in range(types - skip_first))
-        self.update, self.out, self.skip_first = (
-            FeedForward(variables + width, width, width, rng),
-            Dense(width, targets, rng, 0.1),
-            skip_first,
-        )
+        self.update = FeedForward(variables + width, width, width, rng)
+        self.out, self.skip_first = Dense(width, targets, rng, 0.1), skip_first
 
     def logits(self, history: Float[Array, "time node variable"]) -> Float[Array, "receiver sender type"]:
         count = history.shape[1]
@@ -116,10 +113,8 @@ class AIDD(eqx.Module):
 
     def __init__(self, nodes: int, variables: int, targets: int, width: int, rng: np.random.Generator) -> None:
         self.logits = parameter(0.1 * np.sqrt(2) * rng.standard_normal((nodes, nodes)))
-        self.message, self.combine = (
-            FeedForward(2 * variables, width, width, rng),
-            FeedForward(width, width, width, rng),
-        )
+        self.message = FeedForward(2 * variables, width, width, rng)
+        self.combine = FeedForward(width, width, width, rng)
         self.out = Dense(variables + width, targets, rng)
 
     def sample(self, key: PRNGKeyArray) -> Edges:

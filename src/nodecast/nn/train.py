@@ -99,15 +99,8 @@ def train(
         if per_example:
             _mean_gradient(loss, structure, weights, _shards(batch(0))[0])
         else:
-            _step(
-                loss,
-                structure,
-                optimiser,
-                weights,
-                jax.tree.unflatten(moment_structure, fresh),
-                batch(0),
-                np.float32(0),
-            )
+            unmoved = jax.tree.unflatten(moment_structure, fresh)
+            _step(loss, structure, optimiser, weights, unmoved, batch(0), np.float32(0))
     while state.step < len(rates):
         weights, moments = list(state.weights), jax.tree.unflatten(moment_structure, state.moments)
         stretch = range(state.step, min(state.step + check_every, len(rates)))
@@ -159,12 +152,13 @@ def _shared_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) 
     return [value for value, _ in results], [gradient for _, gradient in results]
 
 
+def _gradient(loss: Loss, structure: Any, weights: Leaves, *inputs: Any) -> tuple[Array, Leaves]:
+    return eqx.filter_value_and_grad(lambda weights: loss(jax.tree.unflatten(structure, weights), *inputs))(weights)
+
+
 @partial(compiled_for_pairs, static_argnums=(0, 1))
 def _mean_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) -> tuple[Array, Leaves]:
-    gradient = eqx.filter_value_and_grad(
-        lambda weights, *example: loss(jax.tree.unflatten(structure, weights), *example)
-    )
-    return jax.tree.map(lambda x: x.mean(0), each(partial(gradient, weights), *batch))
+    return jax.tree.map(lambda x: x.mean(0), each(partial(_gradient, loss, structure, weights), *batch))
 
 
 def _descend(
@@ -173,9 +167,8 @@ def _descend(
     learnt, fixed = eqx.partition(weights, eqx.is_inexact_array)
     gradient = jax.tree.map(lambda *shards: sum(shards) / len(shards), *gradients)
     directions, moments = optimiser.build().update(gradient, moments, learnt)
-    return eqx.combine(
-        jax.tree.map(lambda leaf, direction: leaf - rate * direction, learnt, directions), fixed
-    ), moments
+    moved = jax.tree.map(lambda leaf, direction: leaf - rate * direction, learnt, directions)
+    return eqx.combine(moved, fixed), moments
 
 
 _update = compiled(_descend, static_argnums=0)
@@ -185,7 +178,5 @@ _update = compiled(_descend, static_argnums=0)
 def _step(
     loss: Loss, structure: Any, optimiser: Optimiser, weights: Leaves, moments: Any, batch: Batch, rate: Array
 ) -> tuple[Array, Leaves, Any]:
-    value, gradient = eqx.filter_value_and_grad(lambda weights: loss(jax.tree.unflatten(structure, weights), *batch))(
-        weights
-    )
+    value, gradient = _gradient(loss, structure, weights, *batch)
     return value, *_descend(optimiser, weights, moments, [gradient], rate)

@@ -105,9 +105,8 @@ class _Trial:
         history = self.panel.select(lengths=origin)
         noise = self.cell.settings.get("noise", 0) * np.random.default_rng(0).standard_normal(history.values.shape)
         truth = self.panel.values[:, origin:, :, 0]
-        return truth, self.model.forecast(replace(history, values=history.values * (1 + noise)), truth.shape[1]).values[
-            ..., 0
-        ]
+        noisy = replace(history, values=history.values * (1 + noise))
+        return truth, self.model.forecast(noisy, truth.shape[1]).values[..., 0]
 
     def error(self, noise: float = 0) -> Result:
         errors = [getattr(nc, _metric(self.cell.test))(*run) for run in zip(*self.paths, strict=True)]
@@ -135,10 +134,8 @@ class _Trial:
                 for first, last in PUBLISHED_WINDOWS[weeks]
             ]
         else:
-            start, end = (
-                days.get_loc(LAST_TRAINING_DAY) + 1,
-                days.get_loc(pd.Timestamp(LAST_TRAINING_DAY) + pd.offsets.MonthEnd()),
-            )
+            start = days.get_loc(LAST_TRAINING_DAY) + 1
+            end = days.get_loc(pd.Timestamp(LAST_TRAINING_DAY) + pd.offsets.MonthEnd())
             windows = [(first, first + 7 * weeks - 1) for first in range(start, end - 7 * weeks + 2, 7)]
         totals, errors = self.panel.values[0, :, :, self.panel.variables.index("total_deaths")], []
         for first, last in windows:
