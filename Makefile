@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# Packages are installed uncompiled, which is quicker, so Python must keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 

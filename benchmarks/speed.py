@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -102,6 +103,7 @@ def time_reading(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", nc.NodecastWarning)
     parts = sys.argv[1:] or [*SIZES, "reading"]
     if len(parts) > 1:
         for part in parts:

@@ -87,6 +87,14 @@ def test_other_layouts_and_formats(read, tmp_path):
     np.testing.assert_array_equal(nc.read(tmp_path / "data.npy").values[0, ..., 0], across.T)
 
 
+@pytest.mark.parametrize("spelling", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize("row", [3, 290])
+def test_a_blank_is_read_wherever_it_first_stands(read, spelling, row):
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["a", "b"]).rename_axis("time")
+    table.loc[row, "a"] = np.nan
+    np.testing.assert_allclose(read(table.to_csv(na_rep="n/A", **spelling)).values[0, ..., 0], table)
+
+
 def test_ids_stay_as_typed(read):
     assert read("t,fips,y\n0,007,1\n0,7,2\n0,1e3,3\n1,007,4\n1,7,5\n1,1e3,6\n").nodes == ("1e3", "007", "7")
 

@@ -186,7 +186,7 @@ def _stack(x: Any) -> tuple[Float[np.ndarray, "run time node variable"], list[in
         lengths = [len(run) for run in x] if ragged else []
         if ragged:
             x = [np.concatenate([run, np.full((max(lengths) - len(run), *np.shape(run)[1:]), np.nan)]) for run in x]
-        values = np.array(x.astype(float).filled(np.nan) if isinstance(x, np.ma.MaskedArray) else x, float)
+        values = np.array(np.ma.filled(x.astype(float), np.nan) if isinstance(x, np.ma.MaskedArray) else x, float)
     except (TypeError, ValueError) as error:
         raise NodecastError(f"The array must hold numbers, with the same nodes in every run: {error}") from None
     if values.ndim not in (2, 3, 4) or not values.size:

@@ -99,7 +99,8 @@ def _read_text(
         for column, name in enumerate(names)
         if name.casefold() in keys or usual_role(name) or not all(map(_is_value, samples[column]))
     }
-    blanks = [form for blank in BLANKS for form in (blank, blank.upper(), "NaN")]
+    # Each spelling of a blank slows pandas down. One that first comes later is still read, by the slower `to_numbers`.
+    blanks = {"", *(cell for cell in set().union(*body) if cell.lower() in BLANKS)}
 
     def parse(as_text: set[int]) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -139,15 +140,14 @@ def _read_sheet(file: Path, sheet: str | None, header: bool | None) -> pd.DataFr
 
 def _split(lines: list[str], separator: str) -> Rows:
     lines = [line.strip() for line in lines] if separator == " " else lines
-    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    return [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The first that cuts most lines into the same number of cells."""
+    """The first that cuts most lines."""
     filled = [line for line in lines if line.strip()]
     for separator in SEPARATORS:
-        widths = Counter(len(row) for row in _split(filled, separator) if len(row) > 1)
-        if widths.total() > len(filled) / 2:
+        if sum(len(row) > 1 for row in _split(filled, separator)) > len(filled) / 2:
             return separator
     return ","
 

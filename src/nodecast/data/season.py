@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import find_peaks
+import scipy
 
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
@@ -28,10 +27,10 @@ def find_seasons(series: Series, most: int = 3) -> list[int]:
     found: dict[int, float] = {}
     # A trend hides short seasons and noise hides long ones, so look through several high-pass filters.
     for width in np.unique(np.minimum(4 ** np.arange(2, 7), length // 2)).clip(2):
-        detail = x - uniform_filter1d(x, width, axis=0, mode="reflect")
+        detail = x - scipy.ndimage.uniform_filter1d(x, width, axis=0, mode="reflect")
         power = np.abs(np.fft.rfft(detail / (detail.std(0) + 1e-9), 2 * length, axis=0)) ** 2
         correlation = np.fft.irfft(power.mean(1))[: min(length // 2 + 2, 2 * width)] / length
-        lags, shape = find_peaks(correlation, height=max(0.06, 3 / np.sqrt(x.size)), prominence=0.1)
+        lags, shape = scipy.signal.find_peaks(correlation, height=max(0.06, 3 / np.sqrt(x.size)), prominence=0.1)
         if len(lags):
             score = shape["prominences"] + shape["peak_heights"]
             best = np.argmax(score > 0.8 * score.max())  # the first strong peak: the later ones are its multiples

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from jaxtyping import Bool, Float, Int
-from scipy.interpolate import PchipInterpolator
 
 from nodecast.data.series import Series
 
@@ -122,5 +122,10 @@ def at_leads(now: Float[np.ndarray, "origin 1 node variable"], path: Window, lea
         return np.take_along_axis(path, leads.round().astype(int)[..., None, None] - 1, axis=1)
     knots = np.concatenate([np.where(np.isnan(now), path[:, :1], now), path], axis=1)
     steps = np.arange(knots.shape[1])
-    curves = np.stack([PchipInterpolator(steps, np.nan_to_num(run))(at) for run, at in zip(knots, leads, strict=True)])
+    curves = np.stack(
+        [
+            scipy.interpolate.PchipInterpolator(steps, np.nan_to_num(run))(at)
+            for run, at in zip(knots, leads, strict=True)
+        ]
+    )
     return np.where(np.isfinite(knots).all(1, keepdims=True), curves, np.nan)

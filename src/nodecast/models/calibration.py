@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from jaxtyping import Float
 from scipy.special import ndtr, ndtri
-from scipy.stats import rankdata
 
 from nodecast.data.scaling import Moment
 from nodecast.data.windows import Leads, Origins, Window
@@ -77,7 +77,7 @@ class Calibration:
             self = replace(self, node_sizes=(episodes * own + 12) / (episodes + 12))
             draws = draws / self.node_sizes
         scores = np.zeros_like(draws)
-        scores[seen] = ndtri(rankdata(draws[seen].astype(np.float32)) / (seen.sum() + 1))
+        scores[seen] = ndtri(scipy.stats.rankdata(draws[seen].astype(np.float32)) / (seen.sum() + 1))
         return replace(
             self,
             draws=_quantile_table(draws[seen]),

@@ -5,8 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
-from scipy.signal import zoom_fft
 
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
@@ -130,5 +130,5 @@ def _frequency(series: Series, scaling: Scaling, season: int) -> float:
     end = Origins(series, run, series.lengths[run] - 1)
     x = np.nan_to_num(scaling.apply(end.past(np.arange(int(series.times[run[0], end.rows[0]]))))[0, :, :64, 0])
     band = [1 / (1.04 * season + 0.5), 1 / (0.96 * season - 0.5)]
-    power = (np.abs(zoom_fft(x - x.mean(0), band, 1024, fs=1, endpoint=True, axis=0)) ** 2).sum(1)
+    power = (np.abs(scipy.signal.zoom_fft(x - x.mean(0), band, 1024, fs=1, endpoint=True, axis=0)) ** 2).sum(1)
     return float(np.linspace(band[0], band[1], 1024)[power.argmax()])
