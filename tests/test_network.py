@@ -99,3 +99,9 @@ def test_a_scenario_outside_the_data_is_flagged_and_a_wrong_one_refused(web, cou
             model.forecast(history, **change)
     with pytest.raises(nc.NodecastError, match="cannot hold"):
         nc.fit(counts, 2, model="ridge").forecast(counts, clamp={"Vas": 0})
+
+
+def test_an_uncoupled_model_has_no_network(web):
+    model = nc.fit(web[0], 12, 8, "network-ode", coupled=False, iterations=60)
+    with pytest.raises(nc.NodecastError, match="no network"):
+        model.network()

@@ -75,7 +75,7 @@ def fit(
         finally:
             monitor.stop.set()  # after Ctrl-C, the trainings in other threads end too
     links = None
-    if model in ("auto", "network-ode") and panel.same_nodes and series.nodes > 1:
+    if model in ("auto", "network-ode") and panel.same_nodes and series.nodes > 1 and options.get("coupled", True):
         ode = choice.mechanism.ode if choice.mechanism and choice.mechanism.trusted else None
         links = find_links(task, ode, totals)
     if folder:
