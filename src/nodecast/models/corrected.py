@@ -70,7 +70,7 @@ class Trainer:
             task.origins(task.everything if refit else None),
             min(MOST_ROWS, MOST_CELLS // (task.horizon * task.train.targets)),
         )
-        self.whitening = _whitening(ridge, examples.inputs)
+        self.rows, self.whitening = examples.nodes.size, _whitening(ridge, examples.inputs)
         rest = examples.outputs - ridge.linear(examples.inputs)
         # Full weights would leave an absolute error to a few peaks; their root trades a little bias for less noise.
         weights = np.where(np.isnan(rest), 0, examples.weights) ** (0.5 if task.metric == "mae" else 1) + 1e-30

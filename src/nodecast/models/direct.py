@@ -10,7 +10,7 @@ from jaxtyping import Float
 from nodecast.data.windows import Origins, Window
 from nodecast.models.base import Forecaster
 from nodecast.models.blend import Blend, weigh
-from nodecast.models.corrected import EFFORTS, Corrected, Trainer
+from nodecast.models.corrected import EFFORTS, MOST_ROWS, Corrected, Trainer
 from nodecast.models.naive import Repeat
 from nodecast.models.ridge import Ridge
 from nodecast.models.task import Task
@@ -19,6 +19,7 @@ from nodecast.nn.parallel import in_parallel
 from nodecast.stored import stored
 
 POWERS = (1.0, 0.5, 0.0)
+CLOSE = 1.5  # a second transform within this of the best is kept: outside the data, the two err in different ways
 
 
 def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
@@ -29,12 +30,13 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     )
     first, second = trials[:2]
     del trials
-    if task.same_nodes or second.error > 1.1 * first.error:
-        # Measuring each window against its own roughness suits real series, whose peaks differ in size.
-        view = second.view if second.error < 1.1 * first.error or task.same_nodes else first.view
-        second = _Trial(task, len(POWERS), replace(view, local=task.same_nodes))
-    # The longest effort pays where each run has its own network. With one network, the time is better left to the ODE.
-    nets = in_parallel(lambda trial: trial.finish(EFFORTS[1] if task.same_nodes else EFFORTS[-1]), [first, second])
+    if task.same_nodes:  # measuring each window against its own roughness suits real series, whose peaks differ in size
+        second = _Trial(task, len(POWERS), replace(second.view, local=True))
+    elif second.error > CLOSE * first.error:
+        second = _Trial(task, len(POWERS), first.view)
+    # With one network and a modest amount of data, the time of the longest effort is better left to the ODE.
+    modest = task.same_nodes and first.trainer.rows < MOST_ROWS / 2
+    nets = in_parallel(lambda trial: trial.finish(EFFORTS[1] if modest else EFFORTS[-1]), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
     if not nets[0].ridge.sharp or task.width < 12:
@@ -49,7 +51,8 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
 def _views(task: Task, coupled: bool) -> list[View]:
     """A view for each transform. The likeliest season stays unless it clearly hurts, and others if they help."""
     coupled = coupled and task.train.nodes > 1
-    views = [replace(View.fit(task, power), context=coupled and task.same_nodes, pooled=coupled) for power in POWERS]
+    inputs = {"context": coupled and task.same_nodes, "pooled": coupled, "medians": task.same_nodes}
+    views = [replace(View.fit(task, power), **inputs) for power in POWERS]
     seasons: tuple[int, ...] = ()
     best = Ridge.through(views[1], task, 9000)[1] if task.seasons else np.inf
     for season in task.seasons:
@@ -74,7 +77,7 @@ class _Trial:
     def finish(self, most: int) -> Corrected:
         """Train for longer while that pays: noisy data is soon overfitted, and clean data hardly ever."""
         for effort in EFFORTS[1:]:
-            if effort > min(most, 2 * self.trainer.arrays[-1].size) or self.errors[-1] > 0.97 * self.errors[-2]:
+            if effort > min(most, 2 * self.trainer.rows) or self.errors[-1] > 0.97 * self.errors[-2]:
                 break
             longer = self.trainer.train(effort)
             self.errors.append(self._error(longer))

@@ -16,6 +16,7 @@ Rows = Float[np.ndarray, "origin node feature"]
 Anchor = Float[np.ndarray, "origin 1 node target"]
 EARLIER_SEASONS = 6
 LEVEL_WEIGHT = 0.3
+MEDIAN_SPANS = (3, 7, 15, 32)
 FEWEST_EPISODES = 16
 
 
@@ -57,6 +58,7 @@ class View:
     masked: bool
     levels: tuple[Moment, Moment] | None  # the mean and spread of last values; None to be blind to the level
     local: bool = False  # each window is measured against its own roughness
+    medians: bool = False  # medians of the last few values are inputs too, since a spike does not move them
     seasons: tuple[int, ...] = ()
     context: bool = False  # the mean over nodes is an input too
     pooled: bool = False  # a network on this view may pool the nodes' hidden states
@@ -90,6 +92,9 @@ class View:
         inputs = [_by_node(part) for part in shared]
         if self.context:
             inputs += [np.broadcast_to(part.mean(1, keepdims=True), part.shape) for part in inputs]
+        if self.medians:
+            medians = np.stack([np.median(own[:, :span], 1) for span in MEDIAN_SPANS], 1)
+            inputs.append(_by_node((medians - level) / size))
         inputs.append(_by_node(past[..., targets:]))
         if origins.series.known:
             inputs.append(
