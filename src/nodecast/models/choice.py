@@ -39,7 +39,10 @@ class Mechanism:
 
     ode: NetworkODE
     relative_error: Float[np.ndarray, " lead"]
-    trusted: bool  # whether it beat the other candidates
+
+    @property
+    def trusted(self) -> bool:
+        return self.ode.error_ratio < 0.95
 
     def effect(self, scenario: Scenario, steps: int) -> tuple[Window, Window]:
         """The effect, and its error: the share by which held-out changes were missed, and the members' disagreement."""
@@ -83,8 +86,7 @@ class Choice:
         candidates += [Candidate(candidate, np.nan, 0.0, failure) for candidate, failure in failures.items()]
         mechanism = None
         if isinstance(ode := fitted.get("network-ode"), NetworkODE):
-            trusted = ode.beat_rival and errors["network-ode"] == min(errors.values())
-            mechanism = Mechanism(ode, relative_errors(task, paths["network-ode"]), bool(trusted))
+            mechanism = Mechanism(ode, relative_errors(task, paths["network-ode"]))
         forecaster = (
             Blend.of(list(fitted.values()), np.array(list(weights.values()))) if name == "auto" else fitted[name]
         )

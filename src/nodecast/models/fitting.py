@@ -76,8 +76,7 @@ def fit(
             monitor.stop.set()  # after Ctrl-C, the trainings in other threads end too
     links = None
     if model in ("auto", "network-ode") and panel.same_nodes and series.nodes > 1 and options.get("coupled", True):
-        ode = choice.mechanism.ode if choice.mechanism and choice.mechanism.trusted else None
-        links = find_links(task, ode, totals)
+        links = find_links(task, choice.mechanism.ode if choice.mechanism else None, totals)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
     calibration = Calibration.fit(task, choice.path)

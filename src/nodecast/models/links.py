@@ -1,8 +1,8 @@
 """The network: how strongly each node moves each other, and how sure that is.
 
-A link is a column of pushes on its target, one for each origin. They come from the network ODE where that is the best
-forecaster, and are otherwise the source's last value. A link's stability is the share of regressions, each on a random
-half of the data, in which its pushes clearly explain what the target's other links and the common causes do not.
+A link is a column of pushes on its target, one for each origin. They come from the network ODE where that is by far the
+best forecaster, and are otherwise the source's last value. A link's stability is the share of regressions, each on a
+random half of the data, in which its pushes clearly explain what the target's other links and the common causes do not.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ FOUND = 0.8
 TESTED = 10  # of a target's links, only the strongest are tested for stability
 HALVES, BLOCKS = 40, 20
 CLEAR = 2.4  # a t statistic
+CLEAR_WIN = 0.75  # an ODE can win narrowly by each node's own dynamics, with links that mean nothing
 
 
 @stored
@@ -47,6 +48,7 @@ class Links:
 def find_links(task: Task, ode: NetworkODE | None, totals: tuple[int, ...]) -> Links:
     """A weight is the target's change per step for a typical change of the source, both in standard deviations."""
     task = increment_task(task, totals) if totals else task
+    ode = ode if ode and ode.error_ratio < CLEAR_WIN else None
     evidence: Evidence = OdeEvidence(task, ode) if ode else RegressionEvidence(task)
     weights, count = evidence.weights, len(evidence.origins)
     blocks = np.arange(count) * min(BLOCKS, count) // count

@@ -42,7 +42,7 @@ class NetworkODE(Forecaster):
     warmup: int  # the rows of history that are solved through
     limit: Float[np.ndarray, "variable 1 node"]  # on the scaled values
     rest: Float[np.ndarray, "variable 1 node"]  # the scaled level at which a node often rests; NaN if it has none
-    beat_rival: bool = False
+    error_ratio: float = 1.0  # the held-out error over the rival's
 
     @classmethod
     def fit(
@@ -80,7 +80,7 @@ class NetworkODE(Forecaster):
             model = model._trained(task, series, rates[trial:], stretch[trial:], "network-ode")
             if task.error(longer := model.predict(task.held_out, task.horizon)) < task.error(path):
                 best, path = model, longer
-        return replace(best, beat_rival=task.error(path) < 0.95 * task.error(rival))
+        return replace(best, error_ratio=task.error(path) / (task.error(rival) + 1e-300))
 
     def refit(self, task: Task) -> Self:
         steps = _iterations(task.train) // 10
