@@ -147,9 +147,10 @@ def test_rates_far_apart():
     )
 
 
-def test_a_blow_up_is_reported_with_its_node_and_time():
+@pytest.mark.parametrize("same_nodes", [True, False])
+def test_a_blow_up_is_reported_with_its_node_and_time(same_nodes):
     t = np.linspace(0, 1, 41)
-    panel = nc.Panel.from_array(1 / (2 - t[:, None]), t, ["x"])
+    panel = nc.Panel.from_array(1 / (2 - t[:, None]), t, ["x"], same_nodes)
     with pytest.warns(nc.NodecastWarning, match=r"diverges .* node 'x' at time \d"):
         nc.fit(panel, 8).forecast(panel, at=[5])
 

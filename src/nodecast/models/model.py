@@ -200,14 +200,17 @@ class Model:
             request.history,
             self.name,
             band,
-            notes=self._runaway(request, self.limits.bound(path, last, negative), last) if self.schema.nodes else (),
+            notes=self._runaway(request, path, last, negative),
         )
 
-    def _runaway(self, request: Request, path: Window, last: Window) -> tuple[str, ...]:
-        far = np.argwhere(self.limits.excess(path, last) > RUNAWAY)
-        if not len(far):
+    def _runaway(self, request: Request, path: Window, last: Window, negative: np.ndarray) -> tuple[str, ...]:
+        def far(cells: Window) -> np.ndarray:
+            return self.limits.excess(self.limits.bound(cells, last, negative), last) > RUNAWAY
+
+        if not far(np.stack([path.min(1), path.max(1)], 1)).any():  # a quick first look
             return ()
-        place = request.place(far[0, 0], far[0, 1] + 1.0, far[0, 2])
+        run, step, node, _ = np.argwhere(far(path))[0]
+        place = request.place(run, step + 1.0, node)
         note = f"The forecast diverges from the range of the data, first for {place}. Do not rely on it from there."
         warn(note)
         return (note,)
