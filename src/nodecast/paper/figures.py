@@ -27,10 +27,11 @@ def lines(rows: pd.DataFrame, stem: Path) -> None:
                 axis.plot(list(means.index), means, STYLES[model], label=model)
         system, _, across = title.partition(": ")
         axis.set(yscale="log", xlabel=across or "steps ahead", ylabel="RMSE" if "lotka" in system else "MAPE")
+        axis.yaxis.set_minor_formatter("")
         axis.set_title(system, fontsize=10, loc="left")
         # A ridge can be wrong or right by many powers of ten, which would flatten the other lines.
         low, high = axis.get_ylim()
-        axis.set_ylim(max(low, 1e-6), min(high, 30))
+        axis.set_ylim(max(10 ** np.floor(np.log10(low)), 1e-6), min(high, 30))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
     save(figure, stem.with_suffix(".png"))
 
