@@ -13,9 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -92,13 +94,11 @@ def time_reading(folder: Path) -> None:
                 pd.date_range("1990-01-01", periods=steps, name="date"),
             ).add_prefix("n")
             (table if layout == "wide" else table.rename_axis(columns="node").stack().rename("value")).to_csv(file)
-            ours, theirs = (twice(lambda read=read: read(file)).split()[-1] for read in (nc.read, pd.read_csv))
+            ours, theirs = (min(timeit.repeat(partial(read, file), number=1)) for read in (nc.read, pd.read_csv))
             tracemalloc.start()
             nc.read(file)
-            print(
-                f"| {layout} | {table.size:,} | {ours} | {theirs} | {tracemalloc.get_traced_memory()[1] / 1e6:.0f} |",
-                flush=True,
-            )
+            peak = tracemalloc.get_traced_memory()[1] / 1e6
+            print(f"| {layout} | {table.size:,} | {ours:.2f} | {theirs:.2f} | {peak:.0f} |", flush=True)
             tracemalloc.stop()
 
 
