@@ -51,8 +51,10 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
 def _views(task: Task, coupled: bool) -> list[View]:
     """A view for each transform. The likeliest season stays unless it clearly hurts, and others if they help."""
     coupled = coupled and task.train.nodes > 1
-    inputs = {"context": coupled and task.same_nodes, "pooled": coupled, "medians": task.same_nodes}
-    views = [replace(View.fit(task, power), **inputs) for power in POWERS]
+    views = [
+        replace(View.fit(task, power), context=coupled and task.same_nodes, pooled=coupled, medians=task.same_nodes)
+        for power in POWERS
+    ]
     seasons: tuple[int, ...] = ()
     best = Ridge.through(views[1], task, 9000)[1] if task.seasons else np.inf
     for season in task.seasons:
