@@ -79,7 +79,7 @@ class Trainer:
         flat = rest.reshape(-1, rest.shape[-1])
         self.basis = np.eye(flat.shape[1], dtype=np.float32)
         if len(self.basis) > 2 * MOST_OUTPUTS:
-            self.basis = 8 * np.linalg.eigh(flat.T @ flat)[1].T[-MOST_OUTPUTS:].astype(np.float32)
+            self.basis = 8 * _oriented(np.linalg.eigh(flat.T @ flat)[1].T[-MOST_OUTPUTS:]).astype(np.float32)
         scaled = ((rest / self.size).astype(np.float32), (weights / weights.mean()).astype(np.float32))
         self.arrays = (_squash(self.whitening, examples.inputs), *scaled, examples.nodes)
 
@@ -111,9 +111,13 @@ def _whitening(ridge: Ridge, inputs: Rows) -> Linear:
         else 0.01
     )
     noise *= not ridge.sharp
-    return Linear(
-        centre, directions.T / np.sqrt(sizes**2 + noise + 1e-14 * sizes[0] ** 2 + 1e-30), np.zeros(len(sizes))
-    )
+    spreads = np.sqrt(sizes**2 + noise + 1e-14 * sizes[0] ** 2 + 1e-30)
+    return Linear(centre, _oriented(directions).T / spreads, np.zeros(len(sizes)))
+
+
+def _oriented(directions: Float[np.ndarray, "direction axis"]) -> Float[np.ndarray, "direction axis"]:
+    """A decomposition's signs hang on rounding, so a mere change of units could start a training differently."""
+    return directions * np.copysign(1, directions @ np.sqrt(np.arange(1, directions.shape[1] + 1)))[:, None]
 
 
 def _squash(whitening: Linear, inputs: Rows) -> Float[np.ndarray, "origin node feature"]:

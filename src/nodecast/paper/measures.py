@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -106,7 +107,8 @@ class _Trial:
         noise = self.cell.settings.get("noise", 0) * np.random.default_rng(0).standard_normal(history.values.shape)
         truth = self.panel.values[:, origin:, :, 0]
         noisy = replace(history, values=history.values * (1 + noise))
-        return truth, self.model.forecast(noisy, truth.shape[1]).values[..., 0]
+        with warnings.catch_warnings(action="ignore", category=nc.NodecastWarning):  # a runaway shows in the score
+            return truth, self.model.forecast(noisy, truth.shape[1]).values[..., 0]
 
     def error(self, noise: float = 0) -> Result:
         errors = [getattr(nc, _metric(self.cell.test))(*run) for run in zip(*self.paths, strict=True)]
