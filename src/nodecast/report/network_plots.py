@@ -40,11 +40,12 @@ def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
     if small:
         drawn.add_nodes_from(graph)
     # Distances are capped, so that unlinked parts stay near, and not at the far corners.
-    steps = dict(nx.all_pairs_shortest_path_length(drawn.to_undirected(), cutoff=4))
-    distances = {node: {other: steps[node].get(other, 4) for other in drawn} for node in drawn}
+    cap = max(4, round(0.8 * np.sqrt(len(drawn))))
+    steps = dict(nx.all_pairs_shortest_path_length(drawn.to_undirected(), cutoff=cap))
+    distances = {node: {other: steps[node].get(other, cap) for other in drawn} for node in drawn}
     places = (
         nx.kamada_kawai_layout(drawn, distances)
-        if 2 < len(drawn) <= 150
+        if 2 < len(drawn) <= MOST_CELLS
         else nx.spring_layout(drawn, weight=None, seed=0)
     )
     size, weights = (330 if small else 18), np.array([weight for *_, weight in drawn.edges(data="weight")])
@@ -61,7 +62,7 @@ def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
         arrowsize=11 if small else 5,
         connectionstyle="arc3,rad=0.1",
     )
-    named = list(drawn) if small else sorted(drawn, key=drawn.degree, reverse=True)[:12]
+    named = list(drawn) if small else _spaced_hubs(drawn, places)
     nx.draw_networkx_labels(
         drawn, places, {node: plain(node, 14) for node in named}, font_size=8, font_color=INK, ax=axis
     )
@@ -69,6 +70,15 @@ def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
     axis.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, fontsize=9)
     axis.set_title(title, loc="left", fontsize=11)
     axis.set_axis_off()
+
+
+def _spaced_hubs(graph: nx.DiGraph, places: dict[str, np.ndarray], most: int = 12) -> list[str]:
+    """The best-linked nodes whose labels do not cover each other."""
+    named: list[str] = []
+    for node in sorted(graph, key=graph.degree, reverse=True):
+        if all(np.any(np.abs(places[node] - places[other]) > (0.3, 0.08)) for other in named[:most]):
+            named.append(node)
+    return named[:most]
 
 
 def _draw_matrix(graph: nx.DiGraph, axis: Any) -> None:
