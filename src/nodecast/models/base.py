@@ -22,7 +22,10 @@ class Forecaster(ABC):
 
     @abstractmethod
     def predict(self, origins: Origins, steps: int) -> Window:
-        """The targets at 1 to `steps` whole steps ahead, in the data's units. `steps` is within the task's horizon."""
+        """The targets at 1 to `steps` whole steps ahead, in the data's units. `steps` is within the task's horizon.
+
+        The array must be a new one, as callers change it in place.
+        """
 
     def refit(self, task: Task) -> Self:
         """Learn from the held-out data too, once it has served to choose and to calibrate."""
