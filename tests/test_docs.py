@@ -2,17 +2,18 @@
 
 import re
 import shlex
+import sys
+import types
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import typer
 
-import nodecast as nc
-from nodecast import stored
 from nodecast.cli import app
-from nodecast.models.registry import MODELS
+from nodecast.forecasters.registry import MODELS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,13 +37,13 @@ def test_examples(page, weekly, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     weekly.to_csv("cases.csv", index=False)
     write_mouse_study()
-    nc.Model  # noqa: B018  (importing it marks every stored class)
-    monkeypatch.setattr(stored, "_CLASSES", dict(stored._CLASSES))
-    monkeypatch.setitem(MODELS, "recent-mean", None)
+    examples = types.ModuleType("examples")
+    monkeypatch.setitem(sys.modules, "examples", examples)
     if page.name == "data.md":  # the recipe's four folds would take minutes with the neural candidates
-        monkeypatch.setattr("nodecast.models.choice._suited", lambda task: ["last-value", "ridge"])
+        monkeypatch.setattr("nodecast.pipeline.choice._suited", lambda task: ["last-value", "ridge"])
     text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": __name__})
+    with mock.patch.dict(MODELS):
+        exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), vars(examples))
     for line in re.findall(r"^nodecast (.*)", "\n".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE):
         name, *words = shlex.split(line, comments=True)
         typer.main.get_command(app).commands[name].make_context(name, words)

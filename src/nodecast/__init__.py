@@ -10,13 +10,13 @@ from nodecast.errors import NodecastError, NodecastWarning
 if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest, backtest
     from nodecast.data.panel import Panel
-    from nodecast.data.read import read
-    from nodecast.models.fitting import fit
-    from nodecast.models.forecast import Forecast
-    from nodecast.models.metrics import mae, mape, rmse
-    from nodecast.models.model import Model, load
+    from nodecast.pipeline.fitting import fit
+    from nodecast.pipeline.forecast import Forecast
+    from nodecast.pipeline.model import Model, load
+    from nodecast.readers.read import read
     from nodecast.report.network_plots import plot_network
     from nodecast.report.page import write_report
+    from nodecast.scoring.metrics import mae, mape, rmse
     from nodecast.simulation.dynamics import Dynamics
     from nodecast.simulation.runs import simulate
 
@@ -45,11 +45,11 @@ __all__ = [
 _HOMES = {
     "analysis.backtest": ("Backtest", "backtest"),
     "data.panel": ("Panel",),
-    "data.read": ("read",),
-    "models.fitting": ("fit",),
-    "models.forecast": ("Forecast",),
-    "models.metrics": ("mae", "mape", "rmse"),
-    "models.model": ("Model", "load"),
+    "readers.read": ("read",),
+    "pipeline.fitting": ("fit",),
+    "pipeline.forecast": ("Forecast",),
+    "scoring.metrics": ("mae", "mape", "rmse"),
+    "pipeline.model": ("Model", "load"),
     "report.network_plots": ("plot_network",),
     "report.page": ("write_report",),
     "simulation.dynamics": ("Dynamics",),

@@ -1,9 +1,12 @@
-"""Progress bars on standard error."""
+"""Watching a fit: progress bars on standard error, and the means to stop and resume it."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
@@ -13,6 +16,15 @@ Report = Callable[[str, float], None]  # a label, and the share of its work that
 
 def silent(label: str, done: float) -> None:
     """Report nothing."""
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """How a training is watched, stopped and resumed."""
+
+    report: Report = silent
+    checkpoints: Path | None = None  # a folder that belongs to one fit of one data set
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
 @contextmanager

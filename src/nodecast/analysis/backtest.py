@@ -14,18 +14,20 @@ from nodecast.data.roles import Names, as_names
 from nodecast.data.scaling import moments
 from nodecast.data.timeaxis import ON_GRID, TimeAxis
 from nodecast.errors import NodecastError, require_count, require_known, warn
-from nodecast.models.fitting import check_settings, fit
-from nodecast.models.forecast import LEVELS
-from nodecast.models.metrics import cell_errors, interval_scores
-from nodecast.models.model import Model
+from nodecast.forecasters.registry import AUTO, spec_of
+from nodecast.forecasters.spec import Twin
+from nodecast.pipeline.choice import AUTO_TWIN
+from nodecast.pipeline.fitting import check_settings, fit
+from nodecast.pipeline.forecast import LEVELS
+from nodecast.pipeline.model import Model
 from nodecast.progress import progress_bars
+from nodecast.scoring.metrics import cell_errors, interval_scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BASELINES = ("last-value", "ridge")
 ORIGINS_PER_RUN = 8
-ALONE = {"auto": "direct", "direct": "direct", "network-ode": "network-ode", "tagode": "node", "tagode-ve": "node"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,9 +139,11 @@ def backtest(
     require_known("way to split", by, ("time", "run"))
     entries: dict[str, dict[str, Any]] = {name: {"model": name} for name in names}
     twins = {}
-    if alone and len(panel.nodes) > 1 and (first := next((name for name in names if name in ALONE), None)):
-        twins[first] = "node" if ALONE[first] == "node" else f"{ALONE[first]} (nodes alone)"
-        entries[twins[first]] = {"model": ALONE[first]} | ({} if ALONE[first] == "node" else {"coupled": False})
+    coupled = [(name, twin) for name in names if (twin := _twin_of(name))]
+    if alone and len(panel.nodes) > 1 and coupled:
+        first, twin = coupled[0]
+        twins[first] = f"{twin.model} (nodes alone)" if twin.options else twin.model
+        entries[twins[first]] = {"model": twin.model, **twin.options}
     splits = _by_run(panel, horizon, window, folds, seed) if by == "run" else _by_time(panel, horizon, folds)
     common = {"horizon": horizon, "window": window, "metric": metric, "seed": seed}
     jobs = [
@@ -162,6 +166,10 @@ def backtest(
         warn(f"Model {label!r} failed and is left out. In {reason}")
     table = pd.concat([results[n] for n, job in enumerate(jobs) if job.label not in failures], ignore_index=True)
     return Backtest(table, panel, failures, twins)
+
+
+def _twin_of(name: str) -> Twin | None:
+    return AUTO_TWIN if name == AUTO else spec_of(name).twin
 
 
 Split = tuple[Panel, Panel, list[tuple[int, int]]]

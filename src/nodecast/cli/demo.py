@@ -23,7 +23,7 @@ def demo(
     import networkx as nx
     import numpy as np
 
-    from nodecast.models.links import FOUND
+    from nodecast.mechanism.links import FOUND
     from nodecast.report.style import save
 
     output.mkdir(parents=True, exist_ok=True)

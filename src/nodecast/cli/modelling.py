@@ -69,8 +69,8 @@ def forecast(
         raise NodecastError("Say how far to forecast, with --horizon or --at.")
     require_known("format", style, ("table", "nixtla", "hubverse"))
     check_outputs([file, saved, future], [output, report])
-    from nodecast.models.forecast import LEVELS, interval_quantiles
-    from nodecast.models.request import steps_until
+    from nodecast.pipeline.forecast import LEVELS, interval_quantiles
+    from nodecast.pipeline.request import steps_until
     from nodecast.report.tables import require_table_path, write_table
 
     if output:
@@ -193,7 +193,7 @@ def network(
 ) -> None:
     """Show who drives whom: source, target, weight and stability."""
     check_outputs([file, saved], [output, report])
-    from nodecast.models.links import FOUND
+    from nodecast.mechanism.links import FOUND
     from nodecast.report.tables import require_table_path, write_network
 
     if output:
@@ -235,7 +235,7 @@ def _state(panel: "Panel") -> None:
 def _fit(
     panel: "Panel", horizon: int, window: int | None, model: Text, metric: str, seed: int, option: Texts
 ) -> "Model":
-    from nodecast.models.fitting import check_settings, checked_history
+    from nodecast.pipeline.fitting import check_settings, checked_history
 
     # What can be refused is refused first, so that an error is the only line.
     check_settings(horizon, window, model or "auto", metric, seed, settings(option))

@@ -12,6 +12,7 @@ import platformdirs
 from typer import Argument, Option
 
 from nodecast.errors import NodecastError
+from nodecast.forecasters.registry import AUTO, MODELS
 
 CACHE = platformdirs.user_cache_path("nodecast")
 
@@ -21,7 +22,7 @@ File = Annotated[Path, Argument(help="A table: CSV, TSV, gzip, Parquet, Excel or
 Output = Annotated[Path | None, Option("--output", "-o", help="Where to write; standard output if left out.")]
 ReportPath = Annotated[Path | None, Option("--report", help="Also write an HTML report here.")]
 Horizon = Annotated[int, Option(min=1, help="How many steps to forecast.")]
-MODEL_NAMES = "auto, network-ode, direct, tagode, tagode-ve, node, lstm, gru, nri, aidd, ridge, last-value, seasonal"
+MODEL_NAMES = ", ".join([AUTO, *MODELS])
 ModelName = Annotated[Text, Option("--model", help=f"One of {MODEL_NAMES}.", show_default="auto")]
 Window = Annotated[int | None, Option(min=1, help="The history that a forecast is sure to have.")]
 Metric = Annotated[str, Option(help="What auto trains and chooses for: mae, rmse or mape.")]

@@ -79,7 +79,7 @@ class Panel:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, **options: Any) -> Panel:
         """A wide, long or transposed table, with the options of `read`."""
-        from nodecast.data.frames import from_pandas
+        from nodecast.readers.frames import from_pandas
 
         return from_pandas(frame, **options)
 

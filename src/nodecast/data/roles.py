@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nodecast.errors import NodecastError, listed, require_known
-from nodecast.stored import stored
 
 Names = str | Sequence[str] | None
 KindSpec = str | tuple[float, float]
@@ -18,7 +17,6 @@ def as_names(names: Names) -> tuple[str, ...]:
     return () if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
-@stored
 @dataclass(frozen=True)
 class Kind:
     low: float = -np.inf
@@ -43,7 +41,6 @@ class Kind:
         return cls(low, high)
 
 
-@stored
 @dataclass(frozen=True)
 class Roles:
     """Targets are forecast. Of the covariates, `known` ones are given for the future and `static` ones never change."""

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Float
 
 from nodecast.data.series import Series
-from nodecast.stored import stored
 
 Values = Float[np.ndarray, "*batch node variable"]
 Moment = Float[np.ndarray, "#node variable"]
@@ -24,7 +23,6 @@ def moments(values: Float[np.ndarray, "run time node variable"], per_node: bool)
     return mean, np.where(spread > 1e-13 * np.abs(mean), spread, np.where(mean != 0, np.abs(mean), 1))
 
 
-@stored
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """Standardises `bend((x - zero) / knee)`: straight for power 1, and beyond the knee a root (0.5) or a log (0)."""

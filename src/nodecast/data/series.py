@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from nodecast.data.memory import require_memory
 from nodecast.data.timeaxis import ON_GRID
+from nodecast.resources import require_memory
 
 Run = tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time node variable"]]
 
@@ -28,9 +28,10 @@ class Series:
     lengths: Int[np.ndarray, " run"]
     targets: int
     known: int
+    periods: tuple[float, ...] = ()  # the calendar's seasons, in steps, the shortest first; none without dates
 
     @classmethod
-    def from_runs(cls, runs: Sequence[Run], targets: int, known: int) -> Series:
+    def from_runs(cls, runs: Sequence[Run], targets: int, known: int, periods: tuple[float, ...] = ()) -> Series:
         rows = [_bridge(times) for times, _ in runs]
         lengths = np.array([len(times) for times, _ in rows])
         shape = (len(runs), lengths.max(), *runs[0][1].shape[1:])
@@ -41,7 +42,7 @@ class Series:
             if known:  # a treatment stays as it was until it is next recorded
                 drivers = values[run, : len(bridged), :, -known:]
                 drivers[:] = pd.DataFrame(drivers.reshape(len(drivers), -1)).ffill().to_numpy().reshape(drivers.shape)
-        return cls(values, times, lengths, targets, known)
+        return cls(values, times, lengths, targets, known, periods)
 
     @property
     def nodes(self) -> int:

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
 
-from nodecast.stored import stored
-
 DAY = 86400.0
 ON_GRID = 0.02  # times this close to a whole step are on it: files round their times
 CALENDARS = {
@@ -21,13 +19,21 @@ CALENDARS = {
     "SME": "half-month",
     "B": "working day",
 }
+YEAR = 365.2425  # days
+PERIODS = {
+    "number": (),
+    "second": (DAY, 7 * DAY, YEAR * DAY),
+    "day": (7, YEAR),
+    "working day": (5, YEAR * 5 / 7),
+    "half-month": (24,),
+    "month": (12,),
+}
 EPOCH = np.datetime64("1970-01-01", "us")
 
 Times = Shaped[np.ndarray, "*shape"]  # floats, or datetime64 (UTC where there is a zone)
 Steps = Float[np.ndarray, "*shape"]
 
 
-@stored
 @dataclass(frozen=True)
 class TimeAxis:
     """A time is `origin + step * position`, counted in `unit`.
@@ -82,6 +88,13 @@ class TimeAxis:
     @property
     def dated(self) -> bool:
         return self.unit != "number"
+
+    @property
+    def periods(self) -> tuple[float, ...]:
+        """The day, the week and the year in steps, where they span at least two."""
+        return tuple(
+            count / self.step for count in PERIODS[CALENDARS.get(self.unit, self.unit)] if count >= 2 * self.step
+        )
 
     def positions(self, times: Times) -> Steps:
         return (self._count(times) - self.origin) / self.step

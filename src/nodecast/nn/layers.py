@@ -7,8 +7,6 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from nodecast.stored import stored
-
 
 def parameter(values: np.ndarray) -> Array:
     return jax.device_put(np.asarray(values, np.float32))
@@ -19,7 +17,6 @@ def uniform(rng: np.random.Generator, fan_in: int, *shape: int, gain: float = 1.
     return parameter(gain * rng.uniform(-1, 1, shape) / np.sqrt(fan_in))
 
 
-@stored
 class Dense(eqx.Module):
     weight: Float[Array, "inputs outputs"]
     bias: Float[Array, " outputs"]
@@ -41,7 +38,6 @@ class Dense(eqx.Module):
         return x @ self.weight[:half] + self.bias, x @ self.weight[half:]
 
 
-@stored
 class FeedForward(eqx.Module):
     """Eq. 4."""
 

@@ -7,12 +7,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nodecast.nn.layers import Dense, parameter
-from nodecast.stored import stored
 
 EMBEDDING = 8
 
 
-@stored
 class PooledNet(eqx.Module):
     embedding: Float[Array, "node embedding"]  # one row, if the nodes have no identity
     first: Dense

@@ -5,9 +5,8 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -16,10 +15,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from nodecast import stored
 from nodecast.errors import NodecastError
 from nodecast.nn.parallel import compiled, compiled_for_pairs, each, in_parallel, lanes
-from nodecast.progress import Report, silent
+from nodecast.progress import Monitor
+from nodecast.storage import codec
+from nodecast.storage.records import ClassTable
 
 Net = TypeVar("Net")
 Batch = tuple[Any, ...]  # arrays, or trees of them
@@ -44,16 +44,6 @@ class Optimiser:
         return optax.chain(optax.clip_by_global_norm(self.clip), adam, optax.add_decayed_weights(self.weight_decay))
 
 
-@dataclass(frozen=True)
-class Monitor:
-    """How a training is watched, stopped and resumed."""
-
-    report: Report = silent
-    checkpoints: Path | None = None  # a folder that belongs to one fit of one data set
-    stop: threading.Event = field(default_factory=threading.Event)
-
-
-@stored.stored
 @dataclass
 class TrainingState:
     weights: Leaves
@@ -62,6 +52,9 @@ class TrainingState:
     best_score: float = np.inf
     step: int = 0
     recoveries: int = 0
+
+
+_CHECKPOINT_CLASSES = ClassTable([{"TrainingState": TrainingState}])
 
 
 def cosine(rate: float, steps: int, warmup: int = 0) -> Float[np.ndarray, " step"]:
@@ -93,7 +86,7 @@ def train(
     )
     fresh = [np.zeros(shape.shape, shape.dtype) for shape in shapes]
     path = monitor.checkpoints / f"{label}.state" if monitor.checkpoints else None
-    state = stored.read(path) if path and path.exists() else TrainingState(weights, fresh, weights)
+    state = codec.read(path, _CHECKPOINT_CLASSES) if path and path.exists() else TrainingState(weights, fresh, weights)
     saved_at = time.monotonic()
     with _COMPILING:  # or every thread would compile the same program
         if per_example:
@@ -136,7 +129,7 @@ def train(
         monitor.report(label, state.step / len(rates))
         if path and (state.step == len(rates) or time.monotonic() - saved_at > SAVE_EVERY):
             path.parent.mkdir(parents=True, exist_ok=True)
-            stored.write(path, state)
+            codec.write(path, state, _CHECKPOINT_CLASSES)
             saved_at = time.monotonic()
     return jax.tree.unflatten(structure, state.best)
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import nodecast as nc
-from nodecast import stored
 from nodecast.paper.cells import WINDOW, Cell, Data, Fit
+from nodecast.storage import codec
 
 Result = dict[str, Any]
 
@@ -45,7 +45,7 @@ def run_job(job: Job) -> tuple[nc.Model | None, list[Result]]:
         return None, [{"failure": str(error)}] * len(job.cells)
     seconds, trials, results = time.perf_counter() - start, {}, []
     for cell in job.cells:
-        key = stored.fingerprint([cell.test, cell.settings.get("noise")])
+        key = codec.fingerprint([cell.test, cell.settings.get("noise")])
         if key not in trials:
             trials = {key: _Trial(model, _panel(cell.test, job.inputs), cell)}
         try:
@@ -60,7 +60,7 @@ def _panel(data: Data, inputs: dict[str, Any]) -> nc.Panel:
         return inputs["covid"]
     if data.topology == "proteins":
         return nc.simulate(data.dynamics, runs=data.runs, graph=inputs["proteins"], same_nodes=False, seed=data.seed)
-    if (key := stored.fingerprint(data)) not in _SIMULATED:
+    if (key := codec.fingerprint(data)) not in _SIMULATED:
         if len(_SIMULATED) > 8:  # jobs on the same data come one after another
             _SIMULATED.clear()
         _SIMULATED[key] = nc.simulate(data.dynamics, data.topology, runs=data.runs, seed=data.seed, **data.options)

@@ -13,18 +13,18 @@ import numpy as np
 import pandas as pd
 
 import nodecast as nc
-from nodecast import stored
 from nodecast.analysis.jobs import run_jobs
-from nodecast.data.covid import read_covid
 from nodecast.errors import NodecastError, require_known, warn
 from nodecast.files import replacing
-from nodecast.models.registry import MODELS
+from nodecast.forecasters.registry import options_of
 from nodecast.paper import figures
 from nodecast.paper.cells import Cell, Data
+from nodecast.paper.covid import read_covid
 from nodecast.paper.experiments import EXPERIMENTS
 from nodecast.paper.measures import Job, run_job
 from nodecast.progress import progress_bars
 from nodecast.simulation.graphs import read_edges
+from nodecast.storage import codec
 
 KEYS = ["row", "column", "model"]
 
@@ -92,19 +92,17 @@ class _Store:
         contents = {
             need: data.values if need == "covid" else str(list(data.edges(data=True))) for need, data in inputs.items()
         }
-        self.marks = {need: stored.fingerprint(content) for need, content in contents.items()}
+        self.marks = {need: codec.fingerprint(content) for need, content in contents.items()}
         for part in ("cells", "models"):
             (folder / part).mkdir(parents=True, exist_ok=True)
 
     def cell_path(self, cell: Cell) -> Path:
         key = [cell.fit, cell.test, cell.measure, cell.settings, self.marks.get(cell.needs or "")]
-        return self.folder / "cells" / f"{stored.fingerprint(key)}.json"
+        return self.folder / "cells" / f"{codec.fingerprint(key)}.json"
 
     def model_path(self, cell: Cell) -> Path:
         return (
-            self.folder
-            / "models"
-            / f"{stored.fingerprint([cell.fit, self.marks.get(cell.fit.data.dynamics)])}.nodecast"
+            self.folder / "models" / f"{codec.fingerprint([cell.fit, self.marks.get(cell.fit.data.dynamics)])}.nodecast"
         )
 
     def result(self, cell: Cell) -> dict[str, Any]:
@@ -157,7 +155,7 @@ def _shrunk(cell: Cell) -> Cell:
             data, runs=min(data.runs, 6), options=data.options | {"nodes": 12, "p": max(data.options.get("p", 0), 0.3)}
         )
 
-    options = cell.fit.options | ({"epochs": 2} if "epochs" in MODELS.get(cell.fit.model, (None, ()))[1] else {})
+    options = cell.fit.options | ({"epochs": 2} if "epochs" in options_of(cell.fit.model) else {})
     return replace(cell, fit=replace(cell.fit, data=small(cell.fit.data), options=options), test=small(cell.test))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError
-from nodecast.models.forecast import LEVELS, Forecast, interval_quantiles
+from nodecast.pipeline.forecast import LEVELS, Forecast, interval_quantiles
 
 if TYPE_CHECKING:
     import xarray as xr

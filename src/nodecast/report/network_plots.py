@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from nodecast.errors import require_known
-from nodecast.models.links import FOUND
+from nodecast.mechanism.links import FOUND
 from nodecast.report.style import BLUE, INK, MUTED, RED, Picture, grid, plain
 from nodecast.report.tables import links_table
 

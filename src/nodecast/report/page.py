@@ -15,9 +15,9 @@ from nodecast.analysis.backtest import Backtest
 from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.files import PathLike, replacing
-from nodecast.models.forecast import Forecast
-from nodecast.models.links import FOUND
-from nodecast.models.model import Model
+from nodecast.mechanism.links import FOUND
+from nodecast.pipeline.forecast import Forecast
+from nodecast.pipeline.model import Model
 from nodecast.report.network_plots import plot_network
 from nodecast.report.plots import observed, shown_history
 from nodecast.report.style import png

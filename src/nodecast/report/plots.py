@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nodecast.data.panel import Panel
 from nodecast.errors import require_known
-from nodecast.models.forecast import Forecast
+from nodecast.pipeline.forecast import Forecast
 from nodecast.report.style import BLUE, INK, MUTED, ORANGE, Picture, grid, plain
 
 if TYPE_CHECKING:

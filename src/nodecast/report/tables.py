@@ -8,9 +8,9 @@ from pathlib import Path
 import networkx as nx
 import pandas as pd
 
-from nodecast.data.numbers import looks_numeric
 from nodecast.errors import NodecastError, listed
 from nodecast.files import PathLike, replacing, require_writable
+from nodecast.readers.numbers import looks_numeric
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx")
 SHEET_ROWS = 1_048_575

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nodecast.data.frames import natural_order
-from nodecast.data.numbers import looks_numeric, to_numbers
 from nodecast.errors import NodecastError, require_known
 from nodecast.files import PathLike
+from nodecast.readers.frames import natural_order
+from nodecast.readers.numbers import looks_numeric, to_numbers
 
 TOPOLOGIES = ("er", "sf", "community")
 REDRAWS = 20

@@ -1,0 +1,1 @@
+"""The models: each maps origins to the steps ahead."""

@@ -1,0 +1,58 @@
+"""The interface of every model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from nodecast.data.windows import Origins, Window
+from nodecast.nn.parallel import in_parallel
+from nodecast.scoring.task import Task
+
+# The levels at which a forecaster gives its own quantiles.
+LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99])
+MEDIAN = len(LEVELS) // 2
+Quantiles = Float[np.ndarray, "level origin step node target"]
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """A point forecast and, from a forecaster that has its own, ordered quantiles at LEVELS."""
+
+    points: Window
+    quantiles: Quantiles | None = None
+
+
+class Forecaster(ABC):
+    """A fitted model: a frozen dataclass of arrays.
+
+    It is made by a function of a Task, which learns from `task.train`. The held-out origins may settle its choices,
+    but are never trained on.
+    """
+
+    @abstractmethod
+    def predict(self, origins: Origins, steps: int) -> Window:
+        """The targets at 1 to `steps` whole steps ahead, in the data's units. `steps` is within the task's horizon.
+
+        The array must be a new one, as callers change it in place.
+        """
+
+    def outlook(self, origins: Origins, steps: int) -> Outlook:
+        """What `predict` gives, with the forecaster's own quantiles if it has any."""
+        return Outlook(self.predict(origins, steps))
+
+    def refit(self, task: Task) -> Self:
+        """Learn from the held-out data too, once it has served to choose and to calibrate."""
+        return self
+
+
+def in_batches(predict: Callable[[Origins], np.ndarray], origins: Origins, rows: int = 2048) -> np.ndarray:
+    """Predict in batches of about `rows` nodes. A batch has one origin or a fixed number, so little is compiled."""
+    size = 1 if len(origins) < 4 else int(np.clip(rows // origins.series.nodes, 1, 10))
+    parts = in_parallel(predict, list(origins.batches(size)))
+    return (np.concatenate(parts) if len(parts) > 1 else parts[0])[: len(origins)]

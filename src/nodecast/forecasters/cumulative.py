@@ -1,0 +1,62 @@
+"""A running total is forecast through its increments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nodecast.data.series import Series
+from nodecast.data.windows import Origins, Window
+from nodecast.forecasters.base import Forecaster
+from nodecast.scoring.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Cumulative(Forecaster):
+    inner: Forecaster
+    totals: tuple[int, ...]  # which targets are running totals
+
+    @classmethod
+    def fit(cls, task: Task, totals: tuple[int, ...], fit: Callable[[Task], Forecaster]) -> Self:
+        return cls(fit(increment_task(task, totals)), totals)
+
+    def predict(self, origins: Origins, steps: int) -> Window:
+        return self.accumulate(origins, self.inner.predict(self.increments(origins), steps))
+
+    def refit(self, task: Task) -> Self:
+        return replace(self, inner=self.inner.refit(increment_task(task, self.totals)))
+
+    def increments(self, origins: Origins) -> Origins:
+        return origins.on(_increments(origins.series, self.totals))
+
+    def accumulate(self, origins: Origins, path: Window) -> Window:
+        """A total that was last seen before the origin has grown since, at about the first forecast rate."""
+        series, totals = origins.series, list(self.totals)
+        seen_at = series.neighbours[0][origins.runs, origins.rows][..., totals].clip(0)
+        age = (
+            series.times[origins.runs, origins.rows][:, None, None] - series.times[origins.runs[:, None, None], seen_at]
+        )
+        rates = path[..., totals].clip(0)
+        path[..., totals] = (
+            np.nan_to_num(origins.past(np.arange(1))[..., totals]) + age[:, None] * rates[:, :1] + rates.cumsum(1)
+        )
+        return path
+
+
+def increment_task(task: Task, totals: tuple[int, ...]) -> Task:
+    return task.on(_increments(task.train, totals), _increments(task.everything, totals))
+
+
+def _increments(series: Series, totals: tuple[int, ...]) -> Series:
+    """Growth per step since the previous observation."""
+    values = series.values.copy()
+    for total in totals:
+        before = series.neighbours[0][:, :-1, :, total]
+        earlier = np.take_along_axis(series.values[..., total], before.clip(0), 1)
+        gaps = series.times[:, 1:, None] - np.take_along_axis(series.times[..., None], before.clip(0), 1)
+        values[:, 1:, :, total] = (series.values[:, 1:, :, total] - earlier) / gaps
+        values[:, 0, :, total] = np.nan
+    return series.with_values(values)

@@ -1,0 +1,1 @@
+"""`direct`: from a window to the whole future in one step."""

@@ -1,0 +1,90 @@
+"""The paper's protocol, which its models and its baselines share: 80 epochs, batches of 10, the best epoch kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from nodecast.data.windows import Origins
+from nodecast.errors import NodecastError, require_count
+from nodecast.nn.parallel import compiled_for_pairs, each, in_parallel
+from nodecast.nn.train import Batch, Loss, Optimiser, cosine, train
+from nodecast.scoring.task import Task
+from nodecast.seeds import Stream
+
+Net = TypeVar("Net")
+SHARED_OPTIONS = ("epochs", "batch", "learning_rate", "latent")
+EPOCH_WINDOWS = 100  # an epoch draws one window for each run, and at least this many if there are
+
+
+@dataclass(frozen=True)
+class Protocol:
+    epochs: int = 80
+    batch: int = 10
+    learning_rate: float = 0.01
+
+    def __post_init__(self) -> None:
+        require_count("epochs", self.epochs)
+        require_count("batch", self.batch)
+        if not self.learning_rate > 0:
+            raise NodecastError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+
+    def train(
+        self,
+        net: Net,
+        loss: Loss,
+        examples: Callable[[Origins, np.random.Generator], Batch],
+        task: Task,
+        label: str,
+        origins: Origins | None = None,
+    ) -> Net:
+        """`examples` turns origins into the arguments of `loss`, stacked."""
+        pool = task.origins() if origins is None else origins
+        per_epoch = -(-min(len(pool), max(len(task.train.lengths), EPOCH_WINDOWS)) // self.batch)
+        rng = task.rng(Stream.EPOCH_ORDER)
+        order = np.concatenate(
+            [np.resize(rng.permutation(len(pool)), per_epoch * self.batch) for _ in range(self.epochs)]
+        )
+        # Validation costs a third as much per window as training, so a fifth as many windows are enough.
+        trial = task.held_out.thin(max(2 * self.batch, per_epoch * self.batch // 5))
+        checks = [
+            examples(some, task.rng(Stream.VALIDATION_EXAMPLES)) for some in trial.batches(max(1, self.batch // 2))
+        ]
+
+        def batch(step: int) -> Batch:
+            return examples(
+                pool[order[step * self.batch : (step + 1) * self.batch]], task.rng(Stream.TRAINING_EXAMPLES, step)
+            )
+
+        def validate(net: Net) -> float:
+            return float(np.mean(in_parallel(lambda check: float(_mean_loss(loss, net, check)), checks)))
+
+        rates, optimiser = cosine(self.learning_rate, self.epochs * per_epoch), Optimiser(1e-5, 10.0, 0.999)
+        return train(
+            net,
+            loss,
+            batch,
+            rates,
+            optimiser,
+            task.monitor,
+            label,
+            check_every=per_epoch,
+            validate=validate,
+            per_example=True,
+        )
+
+
+def squared_error(forecast: Array, truth: Array) -> Array:
+    """Eq. 12, as a mean over the observed cells."""
+    seen = ~jnp.isnan(truth)
+    return jnp.square(jnp.where(seen, forecast - truth, 0)).sum() / jnp.maximum(seen.sum(), 1)
+
+
+@compiled_for_pairs(static_argnums=0)
+def _mean_loss(loss: Loss, net: Any, batch: Batch) -> Array:
+    return each(lambda *example: loss(net, *example), *batch).mean()

@@ -1,0 +1,181 @@
+"""`lstm`, `gru`, `nri` and `aidd`: the paper's baselines, which forecast one step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from nodecast.data.scaling import Scaling
+from nodecast.data.windows import Origins, Window
+from nodecast.errors import NodecastError, require_count
+from nodecast.forecasters.base import Forecaster, in_batches
+from nodecast.forecasters.published.protocol import SHARED_OPTIONS, Protocol, squared_error
+from nodecast.forecasters.spec import ModelSpec
+from nodecast.nn.baselines.recurrent import Recurrent
+from nodecast.nn.baselines.relational import AIDD, NRI, EdgeTypeEncoder
+from nodecast.nn.layers import Dense, FeedForward
+from nodecast.nn.parallel import compiled_for_pairs, each
+from nodecast.nn.train import Batch, Loss
+from nodecast.resources import require_memory
+from nodecast.scoring.task import Task
+from nodecast.seeds import Stream
+
+STRETCH = 10  # NRI sees the truth every ten steps; AIDD gets as many one-step pairs from a window
+VARIANCE = 5e-5  # of NRI's Gaussian likelihood
+SPARSITY = 1e-4  # AIDD's λ
+
+
+@dataclass(frozen=True, eq=False)
+class Stepwise(Forecaster):
+    """Covariates stay at their last values."""
+
+    net: Recurrent | NRI | AIDD
+    scaling: Scaling
+    width: int
+    horizon: int
+
+    @classmethod
+    def fit_recurrent(cls, task: Task, cell: str, latent: int = 16, **protocol: Any) -> Self:
+        require_count("latent", latent)
+        net = Recurrent(cell, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS))
+        return cls._fit(net, _recurrent_loss, task, cell, protocol)
+
+    @classmethod
+    def fit_nri(
+        cls, task: Task, latent: int = 16, edge_types: int = 2, skip_first: bool = False, **protocol: Any
+    ) -> Self:
+        require_count("latent", latent)
+        require_count("edge_types", edge_types, 1 + skip_first)
+        net = NRI(
+            task.width,
+            task.train.values.shape[3],
+            task.train.targets,
+            latent,
+            edge_types,
+            skip_first,
+            task.rng(Stream.INITIAL_WEIGHTS),
+        )
+        return cls._fit(net, _nri_loss, task, "nri", protocol)
+
+    @classmethod
+    def fit_aidd(cls, task: Task, latent: int = 16, **protocol: Any) -> Self:
+        require_count("latent", latent)
+        _require_pairs(task.train.nodes)
+        net = AIDD(
+            task.train.nodes, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS)
+        )
+        return cls._fit(net, _aidd_loss, task, "aidd", protocol)
+
+    @classmethod
+    def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, protocol: dict[str, Any]) -> Self:
+        model = cls(net, Scaling.fit(task.train, task.same_nodes), task.width, task.horizon)
+        return replace(model, net=Protocol(**protocol).train(net, loss, model._examples, task, label))
+
+    def predict(self, origins: Origins, steps: int) -> Window:
+        if isinstance(self.net, AIDD) and len(self.net.logits) != origins.series.nodes:
+            raise NodecastError(
+                f"aidd learnt a graph of {len(self.net.logits)} nodes. Give it as many, or use another model."
+            )
+        scaled = in_batches(lambda some: np.asarray(_forecast(self.net, self._history(some), self.horizon)), origins)
+        return self.scaling.undo(scaled[:, :steps].astype(float))
+
+    def edges(self, origin: Origins, leads: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time target source"]:
+        """The chance of a link: for NRI, of any edge type but the first."""
+        if isinstance(self.net, AIDD):
+            return np.asarray(jax.nn.sigmoid(self.net.logits))[None].repeat(len(leads), 0)
+        assert isinstance(self.net, NRI)
+        chances = np.asarray(jax.nn.softmax(self.net.logits(self._history(origin)[0])))
+        return 1 - chances[None, ..., 0].repeat(len(leads), 0)
+
+    def _history(self, origins: Origins) -> Float[np.ndarray, "origin time node variable"]:
+        if isinstance(self.net, NRI):
+            _require_pairs(origins.series.nodes)
+        past = origins.past(np.arange(self.width)[::-1])
+        return np.nan_to_num(self.scaling.inputs(past, origins.series.targets)).astype(np.float32)
+
+    def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
+        history, lags = self._history(origins), np.arange(self.width)[::-1]
+        observed = np.where(origins.seen(lags), history, np.nan)[..., : origins.series.targets]
+        path = np.concatenate([observed, self.scaling.apply(origins.future(self.horizon))], 1).astype(np.float32)
+        if isinstance(self.net, Recurrent):
+            return history, path
+        length = min(STRETCH + 1, path.shape[1])
+        rows = rng.integers(path.shape[1] - length + 1, size=(len(path), 1)) + np.arange(length)
+        return history, path[np.arange(len(path))[:, None], rows], rng.integers(2**31, size=len(path), dtype=np.int32)
+
+
+def _require_pairs(nodes: int) -> None:
+    require_memory(1000.0 * nodes**2, f"A model of all pairs of {nodes:,} nodes", "Use model 'auto' or 'tagode-ve'.")
+
+
+def _roll(step: Callable[[Array, Array], Array], start: Array, history: Array, steps: int, key: Array) -> Array:
+    def advance(now: Array, key: Array) -> tuple[Array, Array]:
+        # A baseline that runs away is held far out, where it scores badly but finitely.
+        return (later := jnp.clip(step(_with_covariates(now, history), key), -1e4, 1e4)), later
+
+    return jax.lax.scan(advance, start, jax.random.split(key, steps))[1]
+
+
+def _with_covariates(targets: Array, history: Array) -> Array:
+    return jnp.concatenate([targets, history[-1, :, targets.shape[1] :]], 1)
+
+
+def _recurrent_loss(net: Recurrent, history: Array, path: Array) -> Array:
+    return squared_error(net(history.mT, len(path) - len(history)).mT, path[1:])
+
+
+def _nri_loss(net: NRI, history: Array, stretch: Array, seed: Array) -> Array:
+    logits, key = net.logits(history), jax.random.key(seed)
+    edges = net.sample(logits, key, hard=False)
+    path = _roll(lambda x, _: net.step(x, edges), jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, key)
+    likelihood = squared_error(path, stretch[1:] + 0 * stretch[0]) * path[:, 0].size / (2 * VARIANCE)
+    divergence = (jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum() / len(logits)
+    return VARIANCE * (likelihood + divergence)  # brought back to the size of an error, for the gradient's clip
+
+
+def _aidd_loss(net: AIDD, history: Array, stretch: Array, seed: Array) -> Array:
+    def step(pair: tuple[Array, Array]) -> Array:
+        return net.step(_with_covariates(pair[0], history), net.sample(pair[1]))
+
+    later = jax.lax.map(step, (jnp.nan_to_num(stretch[:-1]), jax.random.split(jax.random.key(seed), len(stretch) - 1)))
+    scored = ~jnp.isnan(stretch[1:] + stretch[:-1])
+    error = jnp.abs(jnp.where(scored, later - stretch[1:], 0)).sum() / jnp.maximum(scored.sum(), 1)
+    return error + SPARSITY * jax.nn.sigmoid(net.logits).sum() / len(net.logits)
+
+
+@compiled_for_pairs(static_argnums=2)
+def _forecast(net: Recurrent | NRI | AIDD, histories: Array, steps: int) -> Array:
+    def forecast(history: Array) -> Array:
+        if isinstance(net, Recurrent):
+            return net(history.mT, steps)[-steps:].mT
+        key, start = jax.random.key(0), history[-1, :, : len(net.out.bias)]
+        if isinstance(net, AIDD):
+            return _roll(lambda x, key: net.step(x, net.sample(key)), start, history, steps, key)
+        edges = net.sample(net.logits(history), key, hard=True)
+        return _roll(lambda x, _: net.step(x, edges), start, history, steps, key)
+
+    return each(forecast, histories)
+
+
+_CLASSES = {
+    "Stepwise": Stepwise,
+    "Dense": Dense,
+    "FeedForward": FeedForward,
+    "Recurrent": Recurrent,
+    "EdgeTypeEncoder": EdgeTypeEncoder,
+    "NRI": NRI,
+    "AIDD": AIDD,
+}
+LSTM = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="lstm"), stores=_CLASSES, options=SHARED_OPTIONS)
+GRU = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="gru"), stores=_CLASSES, options=SHARED_OPTIONS)
+NRI_SPEC = ModelSpec(
+    fit=Stepwise.fit_nri, stores=_CLASSES, options=(*SHARED_OPTIONS, "edge_types", "skip_first"), latent_edges=True
+)
+AIDD_SPEC = ModelSpec(fit=Stepwise.fit_aidd, stores=_CLASSES, options=SHARED_OPTIONS, latent_edges=True)

@@ -1,0 +1,34 @@
+"""The models by name, and where each one's spec is. A spec is imported on first use, as some need JAX."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nodecast.forecasters.spec import ModelSpec
+
+AUTO = "auto"  # a blend of those models that suit the data, which it tries in this order
+
+MODELS = {
+    "last-value": "nodecast.forecasters.naive:LAST_VALUE",
+    "seasonal": "nodecast.forecasters.naive:SEASONAL",
+    "ridge": "nodecast.forecasters.ridge:RIDGE",
+    "direct": "nodecast.forecasters.direct.search:DIRECT",
+    "network-ode": "nodecast.forecasters.network_ode:NETWORK_ODE",
+    "tagode": "nodecast.forecasters.published.tagode:TAGODE",
+    "tagode-ve": "nodecast.forecasters.published.tagode:TAGODE_VE",
+    "node": "nodecast.forecasters.published.tagode:NODE",
+    "lstm": "nodecast.forecasters.published.stepwise:LSTM",
+    "gru": "nodecast.forecasters.published.stepwise:GRU",
+    "nri": "nodecast.forecasters.published.stepwise:NRI_SPEC",
+    "aidd": "nodecast.forecasters.published.stepwise:AIDD_SPEC",
+}
+
+
+def spec_of(name: str) -> ModelSpec:
+    return resolve_name(MODELS[name])
+
+
+def options_of(name: str) -> tuple[str, ...]:
+    return () if name == AUTO else spec_of(name).options

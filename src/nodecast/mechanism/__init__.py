@@ -1,0 +1,1 @@
+"""What follows from knowing how nodes act on each other: links and interventions."""

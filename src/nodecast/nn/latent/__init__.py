@@ -1,0 +1,1 @@
+"""The paper's encoders and vector fields."""

@@ -1,0 +1,1 @@
+"""From a Panel to a Model, and from a Model to a Forecast."""

@@ -1,0 +1,146 @@
+"""`fit`: from a Panel to a Model."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nodecast
+from nodecast.data.panel import Panel, require_panel
+from nodecast.data.roles import Kind, Names, as_names
+from nodecast.data.series import Series
+from nodecast.errors import NodecastError, listed, require_count, require_known, warn
+from nodecast.files import PathLike
+from nodecast.forecasters.registry import AUTO, MODELS, options_of, spec_of
+from nodecast.mechanism.links import find_links
+from nodecast.pipeline.choice import Choice
+from nodecast.pipeline.model import Model
+from nodecast.pipeline.schema import Schema
+from nodecast.progress import Monitor, progress_bars
+from nodecast.resources import require_memory
+from nodecast.scoring.metrics import METRICS, cell_errors
+from nodecast.scoring.task import Task
+from nodecast.storage import codec
+from nodecast.uncertainty.calibration import Calibration
+from nodecast.uncertainty.limits import Limits
+
+FEWEST_ROWS = 6
+
+
+def fit(
+    panel: Panel,
+    horizon: int,
+    window: int | None = None,
+    model: str = "auto",
+    metric: str = "mae",
+    seed: int = 0,
+    *,
+    validation: Names = None,
+    progress: bool = True,
+    checkpoint: PathLike | None = None,
+    **options: Any,
+) -> Model:
+    """Fit a model that forecasts `horizon` steps, and calibrate its intervals on held-out data.
+
+    `window` is the history that a forecast is sure to have; None lets the model choose. `metric` is what `auto`
+    trains and chooses for. `validation` names the runs to hold out, instead of a random sixth.
+    With a `checkpoint` folder, a fit that was interrupted goes on where it stopped.
+    `options` go to the named model.
+    """
+    check_settings(horizon, window, model, metric, seed, options)
+    schema, series = checked_history(require_panel(panel), horizon, window)
+    kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
+    limits = Limits.fit(series, kinds, panel.same_nodes)
+    totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)
+    for run in as_names(validation):
+        require_known("run", run, panel.runs)
+    held = [panel.runs.index(run) for run in as_names(validation)]
+    if len(set(held)) == len(panel.runs):
+        raise NodecastError("Every run is held out for validation. Leave some to learn from.")
+
+    folder = None
+    if checkpoint is not None:
+        settings = [panel.same_nodes, totals, held, horizon, window, model, metric, seed, options]
+        folder = Path(checkpoint) / codec.fingerprint([series, settings, nodecast.__version__])
+    with progress_bars(progress) as report:
+        monitor = Monitor(report, folder)
+        task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
+        _check_held_out(task)
+        try:
+            choice = Choice.make(task, model, totals, options)
+        finally:
+            monitor.stop.set()  # after Ctrl-C, the trainings in other threads end too
+    links = None
+    finds_links = model == AUTO or spec_of(model).finds_links
+    if finds_links and panel.same_nodes and series.nodes > 1 and options.get("coupled", True):
+        links = find_links(task, choice.mechanism.ode if choice.mechanism else None, totals)
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)
+    calibration = Calibration.fit(task, choice.path)
+    return Model(
+        model,
+        int(horizon),
+        window,
+        metric,
+        schema,
+        choice.forecaster,
+        choice.candidates,
+        calibration,
+        limits,
+        choice.mechanism,
+        links,
+    )
+
+
+def check_settings(
+    horizon: int, window: int | None, model: str, metric: str, seed: int, options: dict[str, Any]
+) -> None:
+    require_count("horizon", horizon)
+    require_count("window", 1 if window is None else window)
+    require_count("seed", seed, 0)
+    require_known("model", model, [AUTO, *MODELS])
+    require_known("metric", metric, METRICS)
+    allowed = options_of(model)
+    if unknown := [name for name in options if name not in allowed]:
+        raise NodecastError(
+            f"Model {model!r} has no option {listed(unknown)}. It takes {listed(allowed, 12) or 'none'}."
+        )
+
+
+def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Schema, Series]:
+    require_memory(16.0 * panel.values.nbytes, f"Fitting {panel.values.size:,} values")
+    schema = Schema.of(panel)
+    runs = zip(schema.runs(panel), schema.history_lengths(panel), strict=True)
+    series = schema.series([(times[:length], values[:length]) for (times, values), length in runs])
+    longest, needed = int(series.lengths.max()), max(horizon + 1, (window or 0) + 1)
+    if len(series.lengths) < 4:
+        needed = max(needed, -(-FEWEST_ROWS // len(series.lengths)), 3, (window or 0) + 2)
+    if longest < needed:
+        raise NodecastError(
+            f"The history is too short: {'the longest run' if len(series.lengths) > 1 else 'it'} has {longest} steps, "
+            f"and horizon {horizon}{f' with window {window}' if window else ''} needs at least {needed}. "
+            "Give more data, or a shorter horizon."
+        )
+    blank = np.isnan(series.values[..., : series.targets]).all((0, 1))
+    if blank.all(0).any():
+        raise NodecastError(
+            f"The target {schema.targets[blank.all(0).argmax()]!r} is wholly blank. Give it values or leave it out."
+        )
+    if blank.any() and panel.same_nodes:
+        names = np.array(panel.nodes)[schema.node_order(panel)[blank.any(1)]]
+        warn(f"Node {listed(names)} is wholly blank, so its forecast is blank too. Give it values or leave it out.")
+    return schema, series
+
+
+def _check_held_out(task: Task) -> None:
+    truth = task.answers[0]
+    if np.isnan(truth).all() or np.isnan(task.train.values[..., : task.train.targets]).all():
+        raise NodecastError(
+            "There are too few values to both learn from and check on. Delete blank rows at the ends of the data, or "
+            "give more."
+        )
+    if np.isnan(cell_errors(task.metric, truth, np.zeros_like(truth))).all():
+        raise NodecastError("MAPE is undefined, as all the held-out values are zero. Use the metric mae or rmse.")

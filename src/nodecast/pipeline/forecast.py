@@ -1,0 +1,159 @@
+"""Forecast: values, intervals and sample paths, in the user's names, times and units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Shaped
+
+from nodecast.data.panel import Panel
+from nodecast.data.timeaxis import TimeAxis
+from nodecast.data.windows import Leads, Window
+from nodecast.errors import NodecastError, require_count, warn
+from nodecast.resources import require_memory
+from nodecast.uncertainty.calibration import Calibration
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+Cells = Float[np.ndarray, "run time node variable"]
+LEVELS = (80, 95)
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A centre and an error size for each cell. `finish` applies the limits and the user's order."""
+
+    centre: Window
+    sizes: Callable[[], Window]  # worked out only once an interval is asked for
+    leads: Leads
+    calibration: Calibration
+    finish: Callable[[np.ndarray, bool], np.ndarray]  # the flag says whether the values form whole paths
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """A what-if also carries its `baseline`, and their `difference`."""
+
+    values: Cells
+    times: Shaped[np.ndarray, "run time"]
+    axis: TimeAxis
+    history: Panel
+    model: str
+    band: Band
+    baseline: Forecast | None = None
+    difference: Forecast | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        return self.history.runs
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return self.history.nodes
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.history.roles.targets
+
+    def quantiles(self, levels: Sequence[float]) -> Float[np.ndarray, "level run time node variable"]:
+        """`levels` lie between 0 and 1."""
+        chances = np.atleast_1d(np.asarray(levels, float))
+        if not np.all((chances > 0) & (chances < 1)):
+            raise NodecastError(f"Quantile levels lie between 0 and 1, such as 0.1 and 0.9, not {chances.tolist()}.")
+        rarest, count = min(chances.min(), 1 - chances.max()), self.band.calibration.count
+        if rarest * (count + 1) < 1:
+            warn(
+                f"Only about {count} held-out errors stand behind the {rarest:g} quantile, which needs "
+                f"{1 / rarest - 1:.0f}. Treat that bound as rough."
+            )
+        draws = self.band.calibration.quantile(chances).reshape(-1, 1, 1, 1, 1)
+        return self.band.finish(self.band.centre + self.band.sizes() * draws, False)
+
+    def interval(self, level: float = 80) -> tuple[Cells, Cells]:
+        """The central interval that holds `level` percent."""
+        low, high = self.quantiles(interval_quantiles(level))
+        return low, high
+
+    def sample(self, paths: int = 1000, seed: int = 0) -> Float[np.ndarray, "path run time node variable"]:
+        """Joint paths. Sum them over nodes or times, then take quantiles, to get the interval of a total."""
+        require_count("paths", paths)
+        band = self.band
+        require_memory(48.0 * paths * band.centre.size, f"Drawing {paths:,} paths", "Ask for fewer.")
+        draws = band.calibration.sample(paths, band.leads, band.centre[0, 0].size, np.random.default_rng(seed))
+        return band.finish(band.centre + band.sizes() * draws.reshape(paths, *band.centre.shape), True)
+
+    def to_frame(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        """`node, time, forecast` and the bounds, with `run` and `variable` in front where there are several."""
+        columns = self.columns(levels)
+        if self.baseline and self.difference:
+            columns |= self.baseline.columns(levels, "baseline", "baseline-")
+            columns |= self.difference.columns(levels, "difference", "difference-")
+        frame = self.table(columns)
+        return frame.drop(
+            columns=[name for name, labels in (("run", self.runs), ("variable", self.variables)) if len(labels) == 1]
+        )
+
+    def table(self, columns: dict[str, Cells]) -> pd.DataFrame:
+        """Cells as rows of `run, variable, node, time` and the given columns."""
+        run, variable, node, step = np.indices(self.values.transpose(0, 3, 2, 1).shape).reshape(4, -1)
+        keys = {
+            "run": pd.Index(self.runs)[run],
+            "variable": pd.Index(self.variables)[variable],
+            "node": pd.Index(self.nodes)[node],
+            "time": self.axis.labels(self.times)[run * self.times.shape[1] + step],
+        }
+        return pd.DataFrame(keys | {name: cells.transpose(0, 3, 2, 1).ravel() for name, cells in columns.items()})
+
+    def to_nixtla(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        from nodecast.report.exports import forecast_to_nixtla
+
+        return forecast_to_nixtla(self, levels)
+
+    def to_hubverse(
+        self, reference_date: Any = None, target: str | None = None, levels: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        from nodecast.report.exports import to_hubverse
+
+        return to_hubverse(self, reference_date, target, levels)
+
+    def to_xarray(self, levels: Sequence[float] = LEVELS) -> xr.Dataset:
+        from nodecast.report.exports import to_xarray
+
+        return to_xarray(self, levels)
+
+    def plot(
+        self,
+        nodes: Sequence[str] | None = None,
+        run: str | None = None,
+        variable: str | None = None,
+        truth: Panel | None = None,
+    ) -> Figure:
+        """Fans for the given nodes, or for a dozen that span the sizes."""
+        from nodecast.report.plots import plot_forecast
+
+        return plot_forecast(self, nodes, run, variable, truth)
+
+    def __repr__(self) -> str:
+        return f"<Forecast by {self.model}: (run, time, node, variable) = {self.values.shape}>"
+
+    def columns(self, levels: Sequence[float] = LEVELS, name: str = "forecast", prefix: str = "") -> dict[str, Cells]:
+        """The values and their bounds, by column name."""
+        columns = {name: self.values}
+        for level in levels:
+            columns[f"{prefix}lo-{level:g}"], columns[f"{prefix}hi-{level:g}"] = self.interval(level)
+        return columns
+
+
+def interval_quantiles(level: float) -> tuple[float, float]:
+    if 0 < level < 1:
+        raise NodecastError(f"Interval levels are percentages: for {level:g}, did you mean {100 * level:g}?")
+    if not 1 <= level < 100:
+        raise NodecastError(f"An interval level is a percentage from 1 to below 100, such as 80, not {level:g}.")
+    return round(0.5 - level / 200, 10), round(0.5 + level / 200, 10)

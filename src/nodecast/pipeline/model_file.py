@@ -1,0 +1,68 @@
+"""The model file: safetensors, with the model's outline as JSON in its metadata."""
+
+from __future__ import annotations
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from nodecast.data.roles import Kind, Roles
+from nodecast.data.scaling import Scaling
+from nodecast.data.timeaxis import TimeAxis
+from nodecast.errors import NodecastError
+from nodecast.files import PathLike
+from nodecast.forecasters.blend import Blend
+from nodecast.forecasters.cumulative import Cumulative
+from nodecast.forecasters.registry import MODELS, spec_of
+from nodecast.mechanism.links import Links
+from nodecast.pipeline.choice import Candidate, Mechanism
+from nodecast.pipeline.schema import Schema
+from nodecast.storage import codec
+from nodecast.storage.migrations import FORMAT
+from nodecast.storage.records import Classes, ClassTable
+from nodecast.uncertainty.calibration import Calibration
+from nodecast.uncertainty.limits import Limits
+
+KIND = "nodecast model"
+
+# The classes that any model may hold. Each spec adds its own. A stored name never changes, though its class's may.
+SHARED_CLASSES: Classes = {
+    "Blend": Blend,
+    "Calibration": Calibration,
+    "Candidate": Candidate,
+    "Cumulative": Cumulative,
+    "Kind": Kind,
+    "Limits": Limits,
+    "Links": Links,
+    "Mechanism": Mechanism,
+    "Roles": Roles,
+    "Scaling": Scaling,
+    "Schema": Schema,
+    "TimeAxis": TimeAxis,
+}
+
+
+def save(path: PathLike, model: object) -> None:
+    codec.write(path, model, _table(type(model)), kind=KIND)
+
+
+def load(path: PathLike, model_class: type) -> Any:
+    if not Path(path).is_file():
+        raise NodecastError(f"There is no file {path}. Check the path, or make a model with `nodecast fit`.")
+    try:
+        metadata = codec.read_metadata(path)
+        if metadata.get("kind") != KIND:
+            raise ValueError("it is another kind of file")
+        if (version := int(metadata["format"])) <= FORMAT:
+            return codec.read(path, _table(model_class))
+    except (SafetensorError, ValueError, KeyError, TypeError):
+        raise NodecastError(
+            f"{path} is not a nodecast model file, or it is damaged or cut off. Copy it again, or fit again."
+        ) from None
+    raise NodecastError(f"{path} has model format {version}, and this nodecast reads up to {FORMAT}. Upgrade nodecast.")
+
+
+def _table(model_class: type) -> ClassTable:
+    return ClassTable(chain([{"Model": model_class}, SHARED_CLASSES], (spec_of(name).stores for name in MODELS)))

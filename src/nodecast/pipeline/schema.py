@@ -1,0 +1,100 @@
+"""What a model knows of its data's names and times, and how it reads another panel by them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int, Shaped
+
+from nodecast.data.panel import Panel
+from nodecast.data.roles import Roles
+from nodecast.data.series import Run, Series
+from nodecast.data.timeaxis import TimeAxis
+from nodecast.errors import NodecastError, listed
+from nodecast.readers.frames import natural_order
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    axis: TimeAxis
+    roles: Roles
+    nodes: tuple[str, ...] | None  # sorted, so that the order of a file's columns changes nothing; None if any will do
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        return cls(panel.axis, panel.roles, tuple(sorted(panel.nodes, key=natural_order)) if panel.same_nodes else None)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.roles.order[: len(self.roles.targets)]
+
+    def node_order(self, panel: Panel) -> Int[np.ndarray, " node"]:
+        """Where each of the model's nodes stands in the panel."""
+        if self.nodes is None:
+            return np.arange(len(panel.nodes))
+        if set(self.nodes) != set(panel.nodes):
+            missing, new = (
+                sorted(set(one) - set(other)) for one, other in ((self.nodes, panel.nodes), (panel.nodes, self.nodes))
+            )
+            parts = [f"lacks {listed(missing)}"] * bool(missing) + [f"has the unknown {listed(new)}"] * bool(new)
+            raise NodecastError(
+                f"The data {' and '.join(parts)} among its nodes. Match the model's names, or fit again."
+            )
+        return pd.Index(panel.nodes).get_indexer(self.nodes)
+
+    def on_own_clock(self, panel: Panel) -> Panel:
+        """Rows without times are the model's steps. Times with a far other step are in another unit, and refused."""
+        own, given = self.axis, panel.axis
+        if not (panel.timed or own.dated):
+            return replace(panel, times=own.after(np.array(own.origin), panel.times), axis=own, timed=True)
+        if own.dated == given.dated and own.regular and given.regular and panel.lengths.max() > 8:
+            two_steps = self.local(given.after(panel.times[0, :1], np.arange(2.0)), given.zone)
+            if not 0.2 < np.ptp(own.positions(two_steps)) < 5:
+                raise NodecastError(
+                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
+                    "in the same unit, or fit again."
+                )
+        return panel
+
+    def runs(self, panel: Panel) -> list[Run]:
+        """Each run's times in the model's steps, and its values in the model's order."""
+        if panel.axis.dated != self.axis.dated:
+            kinds = ("dates", "numbers") if self.axis.dated else ("numbers", "dates")
+            raise NodecastError(
+                f"The model was fitted with {kinds[0]} as time, but this data has {kinds[1]}. Use the same."
+            )
+        names = self.roles.order if len(panel.variables) == len(self.roles.order) == 1 else panel.variables
+        if missing := set(self.roles.order) - set(names):
+            raise NodecastError(f"The data lacks the variable {listed(sorted(missing))}. Add it, or fit again.")
+        nodes, variables = self.node_order(panel)[:, None], [names.index(name) for name in self.roles.order]
+        positions = self.axis.positions(self.local(panel.times, panel.axis.zone))
+        return [
+            (positions[run, :length], panel.values[run, :length][:, nodes, variables])
+            for run, length in enumerate(panel.lengths)
+        ]
+
+    def series(self, runs: list[Run]) -> Series:
+        known = len(self.roles.known) + len(self.roles.static)
+        return Series.from_runs(runs, len(self.roles.targets), known, self.axis.periods)
+
+    def local(self, times: Shaped[np.ndarray, "*shape"], zone: str | None) -> Shaped[np.ndarray, "*shape"]:
+        """Times without a zone are read on the model's clock."""
+        if (zone is None) == (self.axis.zone is None):
+            return times
+        dates: Any = pd.DatetimeIndex(np.ravel(times))
+        if zone is None:
+            dates = dates.tz_localize(self.axis.zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
+        else:
+            dates = dates.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+        return dates.to_numpy().reshape(np.shape(times))
+
+    def history_lengths(self, panel: Panel) -> Int[np.ndarray, " run"]:
+        """Rows after the last observed target give the future of the known covariates, if there are any."""
+        if not self.roles.known:
+            return panel.lengths
+        columns = [panel.variables.index(name) for name in self.roles.targets if name in panel.variables]
+        observed = np.asarray(panel.mask[..., columns].any((2, 3)))
+        return np.minimum(panel.lengths, observed.shape[1] - observed[:, ::-1].argmax(1))

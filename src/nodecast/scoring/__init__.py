@@ -1,0 +1,1 @@
+"""Errors, and the held-out data on which they are taken."""

@@ -1,0 +1,1 @@
+"""Trees of dataclasses and arrays in files."""

@@ -1,0 +1,1 @@
+"""Intervals, sample paths, and the values that they may take."""

@@ -1,0 +1,165 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import jax
+import networkx as nx
+import numpy as np
+import pytest
+
+import nodecast as nc
+from nodecast.nn.latent.graph_ode import GraphODE
+
+LATENT = ["tagode", "tagode-ve", "node"]
+
+
+@pytest.fixture(scope="module")
+def fitted(small_runs):
+    models = {}
+    return lambda name: models.get(name) or models.setdefault(name, nc.fit(small_runs, 15, 5, name, epochs=60))
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    return nc.simulate("regulatory", nodes=8, runs=3, steps=20, p=0.4, seed=1)
+
+
+def forecast(model, values):
+    return model.forecast(nc.Panel.from_array(values[:, :5], np.arange(5) * 5 / 19, same_nodes=False)).values
+
+
+@pytest.mark.parametrize("name", [*LATENT, "lstm", "gru"])
+def test_models_learn_and_survive_their_file(name, fitted, unseen, tmp_path):
+    truth, values = unseen.values[:, 5:], forecast(fitted(name), unseen.values)
+    assert nc.mae(truth, values) < 0.75 * nc.mae(truth, unseen.values[:, 4:5].repeat(15, 1))
+    fitted(name).save(tmp_path / "model")
+    np.testing.assert_array_equal(forecast(nc.load(tmp_path / "model"), unseen.values), values)
+
+
+@pytest.mark.parametrize("name", LATENT)
+def test_permuting_nodes_permutes_the_forecast(name, fitted, unseen):
+    order = np.random.default_rng(0).permutation(8)
+    np.testing.assert_allclose(
+        forecast(fitted(name), unseen.values[:, :, order]),
+        forecast(fitted(name), unseen.values)[:, :, order],
+        atol=1e-4,
+    )
+
+
+@pytest.mark.parametrize(("name", "reaches"), [("tagode", True), ("tagode-ve", True), ("node", False)])
+def test_one_history_reaches_the_others_only_through_edges(name, reaches, fitted, unseen):
+    changed = unseen.values.copy()
+    changed[:, :, 0] += 2
+    assert (
+        np.abs(forecast(fitted(name), changed) - forecast(fitted(name), unseen.values))[:, :, 1:].max() > 1e-4
+    ) == reaches
+
+
+@pytest.mark.parametrize("name", LATENT[:2])
+def test_halving_the_solver_step_barely_moves_a_trained_forecast(name, fitted, unseen):
+    model = fitted(name)
+    net = model.forecaster.net
+    finer = replace(
+        model, forecaster=replace(model.forecaster, net=GraphODE(net.encoder, net.field, net.decoder, 8, 128))
+    )
+    assert nc.mape(forecast(model, unseen.values), forecast(finer, unseen.values)) < 0.01
+
+
+def test_a_model_of_100_nodes_runs_on_37_with_several_variables():
+    values = np.random.default_rng(0).random((6, 8, 100, 2))
+    model = nc.fit(nc.Panel.from_array(values, same_nodes=False), 4, 4, "tagode", epochs=1, batch=2)
+    result = model.forecast(nc.Panel.from_array(values[:1, :, :37], same_nodes=False))
+    assert result.values.shape == (1, 4, 37, 2) and np.isfinite(result.quantiles([0.3, 0.7])).all()
+
+
+def test_one_series_with_blanks_and_uneven_times():
+    rng = np.random.default_rng(0)
+    times = np.cumsum(rng.uniform(0.5, 1.5, 203))
+    values = np.sin(times[:, None] / 4 + [0, 2]) * [1, 1000]
+    panel = nc.Panel.from_array(np.where(rng.random((200, 2)) < 0.2, np.nan, values[:200]), times[:200])
+    result = nc.fit(panel, 4, model="tagode-ve", epochs=40).forecast(panel, at=times[200:])
+    assert np.abs((result.values[0, ..., 0] - values[200:]) / [1, 1000]).max() < 0.25
+
+
+def test_latent_edges_are_labelled_and_only_attention_changes_them(fitted, unseen):
+    history = unseen.select(lengths=5)
+    static, moving = (fitted(name).latent_edges(history, "1") for name in LATENT[:2])
+    assert static.shape == (16, 8, 8) and np.ptp(static, axis=0).max() == 0 < np.ptp(moving, axis=0).max()
+    np.testing.assert_allclose(moving.sum(2), 1, atol=1e-5)
+    graph = fitted("tagode").network(history, "1")
+    assert graph.graph["kind"] == "latent" and graph["n2"]["n5"]["weight"] == pytest.approx(static[0, 5, 2], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("nri", {"skip_first": True, "epochs": 120, "learning_rate": 0.004}), ("aidd", {"epochs": 150})],
+)
+def test_baselines_recover_a_known_graph(name, options):
+    graph = nx.Graph([(0, 1), (2, 3), (4, 5)])
+    diffusion = nc.Dynamics.from_terms(lambda x: -0.2 * x, lambda own, other: other - own, start=(-1, 1), duration=3)
+    panel = nc.simulate(diffusion, graph=graph, runs=200, steps=12, weights=(1, 1))
+    model, history = nc.fit(panel, 4, 8, name, **options), panel.select(lengths=8)
+    edges = np.mean([model.latent_edges(history, run, [0])[0] for run in panel.runs[:20]], 0)
+    linked, others = panel.links[0].toarray() > 0, ~np.eye(6, dtype=bool)
+    assert np.mean(edges[linked][:, None] > edges[others & ~linked]) > 0.9
+
+
+def test_a_huge_learning_rate_recovers_or_stops_with_advice(small_runs):
+    model = nc.fit(small_runs, 15, 5, "tagode", epochs=5, learning_rate=50)
+    assert np.isfinite(forecast(model, small_runs.values[:3])).all()
+    with pytest.raises(nc.NodecastError, match="Lower learning_rate"):
+        nc.fit(small_runs, 15, 5, "tagode", epochs=2, learning_rate=1e30)
+
+
+def test_an_interrupted_fit_resumes_to_the_same_model(small_runs, fitted, unseen, tmp_path, monkeypatch):
+    from nodecast.nn import train
+
+    monkeypatch.setattr(train, "SAVE_EVERY", 0)
+    update, steps = train._update, []
+
+    def counted(*arguments):
+        steps.append(1)
+        if len(steps) == 50:
+            raise KeyboardInterrupt
+        return update(*arguments)
+
+    whole = forecast(fitted("node"), unseen.values)
+    monkeypatch.setattr(train, "_update", counted)
+    with pytest.raises(KeyboardInterrupt):
+        nc.fit(small_runs, 15, 5, "node", epochs=60, checkpoint=tmp_path)
+    resumed = nc.fit(small_runs, 15, 5, "node", epochs=60, checkpoint=tmp_path)
+    assert len(steps) == 122 and not list(tmp_path.iterdir())
+    np.testing.assert_array_equal(forecast(resumed, unseen.values), whole)
+
+
+def test_new_origins_and_further_fits_compile_nothing(small_runs, fitted, unseen, caplog):
+    forecast(fitted("node"), unseen.values)
+    with jax.log_compiles():
+        fitted("node").forecast(unseen.select([0, 1], lengths=11), 3)
+        nc.fit(small_runs.select(slice(19)), 15, 5, "node", epochs=1)
+    assert "Compiling" not in caplog.text
+
+
+def test_two_devices_give_what_one_gives(small_runs, tmp_path):
+    script = f"""
+import jax, nodecast as nc
+assert len(jax.devices()) == 2
+runs = nc.simulate("regulatory", nodes=8, runs=24, steps=20, p=0.4)
+nc.fit(runs, 15, 5, "tagode-ve", epochs=3).save({str(tmp_path / "model")!r})
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, check=True)
+    models = nc.load(tmp_path / "model"), nc.fit(small_runs, 15, 5, "tagode-ve", epochs=3)
+    np.testing.assert_allclose(*(forecast(model, small_runs.values[:3]) for model in models), rtol=1e-3)
+
+
+def test_a_covariate_far_outside_its_range_does_not_swamp_the_forecast(small_runs):
+    noise = np.random.default_rng(0).standard_normal(small_runs.values.shape)
+
+    def panel(size):
+        values = np.concatenate([small_runs.values, size * noise], -1)
+        return nc.Panel.from_array(values, same_nodes=False, variables=["x", "noise"], targets="x")
+
+    model = nc.fit(panel(1), 15, 5, "node", epochs=10)
+    usual, wild = (model.forecast(panel(size).select(lengths=5)).values for size in (1, 1000))
+    assert nc.mae(usual, wild) < small_runs.values.std()
