@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float
 
 from nodecast.data.windows import Origins, Window
-from nodecast.nn.parallel import in_parallel
 from nodecast.scoring.task import Task
+from nodecast.threads import in_parallel
 
 # The levels at which a forecaster gives its own quantiles.
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99])

@@ -13,10 +13,10 @@ from jaxtyping import Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
-from nodecast.nn.parallel import in_parallel
 from nodecast.scoring.metrics import cell_errors
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
+from nodecast.threads import in_parallel
 
 ROUNDS, RESAMPLES, MOST_CELLS = 8, 12, 12_000
 LEAST_WEIGHT = 0.05

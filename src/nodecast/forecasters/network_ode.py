@@ -20,7 +20,7 @@ from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.mechanism.screening import candidate_sources
 from nodecast.nn.layers import Dense
 from nodecast.nn.network.observer import Forcing, Observer, Rows
-from nodecast.nn.parallel import compiled, in_parallel
+from nodecast.nn.parallel import compiled, on_devices
 from nodecast.nn.train import Batch, Optimiser, train
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
@@ -145,7 +145,7 @@ class NetworkODE(Forecaster):
 
             return train(self.members[number], _loss, batch, rates, Optimiser(), task.monitor, f"{label} {number + 1}")
 
-        return replace(self, members=tuple(in_parallel(fit_member, range(len(self.members)))))
+        return replace(self, members=tuple(on_devices(fit_member, range(len(self.members)))))
 
     def _rows(self, origins: Origins, steps: int) -> Rows:
         values, times = origins.recent(self.warmup)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
+
+from nodecast.resources import core_count
+from nodecast.threads import in_parallel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,30 +19,22 @@ compiled = partial(jax.jit, compiler_options={"xla_cpu_use_fusion_emitters": Fal
 compiled_for_pairs = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 
 
-def lanes() -> list[Any]:
-    """A device for each piece of work that can run at once: every device, or the one CPU device once a core."""
+def lane_count() -> int:
+    """How many pieces of work can run at once: one a device, or one a core of the only CPU device."""
     devices = jax.local_devices()
-    if len(devices) > 1 or devices[0].platform != "cpu":
-        return devices
-    return devices * (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    return core_count() if len(devices) == 1 and devices[0].platform == "cpu" else len(devices)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(len(lanes()), "nodecast")
-
-
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map over the lanes. Work that is already in a lane stays there."""
-    devices = lanes()
-    if len(items) == 1 or threading.current_thread().name.startswith("nodecast"):
-        return [function(item) for item in items]
+def on_devices(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`in_parallel`, with the items dealt out among the devices. Work that already has a device stays on it."""
+    devices, chosen = jax.local_devices(), jax.config.jax_default_device
 
     def run(number: int) -> Result:
-        with jax.default_device(devices[number % len(devices)] if len(set(devices)) > 1 else None):
+        dealt = devices[number % len(devices)] if len(devices) > 1 else None
+        with jax.default_device(chosen or dealt):
             return function(items[number])
 
-    return list(_pool().map(run, range(len(items))))
+    return in_parallel(run, range(len(items)))
 
 
 def each(function: Callable[..., Any], *batch: Any) -> Any:

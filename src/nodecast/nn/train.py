@@ -16,7 +16,7 @@ import optax
 from jaxtyping import Array, Float
 
 from nodecast.errors import NodecastError
-from nodecast.nn.parallel import compiled, compiled_for_pairs, each, in_parallel, lanes
+from nodecast.nn.parallel import compiled, compiled_for_pairs, each, lane_count, on_devices
 from nodecast.progress import Monitor
 from nodecast.storage import codec
 from nodecast.storage.records import ClassTable
@@ -135,13 +135,13 @@ def train(
 
 
 def _shards(batch: Batch) -> list[Batch]:
-    count = max(count for count in range(1, len(lanes()) + 1) if len(batch[0]) % count == 0)
+    count = max(count for count in range(1, lane_count() + 1) if len(batch[0]) % count == 0)
     return list(zip(*(np.split(array, count) for array in batch), strict=True))
 
 
 def _shared_gradient(loss: Loss, structure: Any, weights: Leaves, batch: Batch) -> tuple[Any, list[Leaves]]:
     parts = _shards(batch)
-    results = in_parallel(lambda part: jax.block_until_ready(_mean_gradient(loss, structure, weights, part)), parts)
+    results = on_devices(lambda part: jax.block_until_ready(_mean_gradient(loss, structure, weights, part)), parts)
     return [value for value, _ in results], [gradient for _, gradient in results]
 
 

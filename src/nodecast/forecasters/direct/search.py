@@ -16,7 +16,7 @@ from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin, always
 from nodecast.forecasters.views import View
 from nodecast.nn.layers import Dense
-from nodecast.nn.parallel import in_parallel
+from nodecast.nn.parallel import on_devices
 from nodecast.nn.pooled import PooledNet
 from nodecast.scoring.task import Task
 
@@ -27,7 +27,7 @@ CLOSE = 1.5  # a second transform within this of the best is kept: outside the d
 def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     """Unless `coupled`, each node is forecast from its own history alone."""
     trials = sorted(
-        in_parallel(lambda item: _Trial(task, *item), list(enumerate(_views(task, coupled)))),
+        on_devices(lambda item: _Trial(task, *item), list(enumerate(_views(task, coupled)))),
         key=lambda trial: trial.error,
     )
     first, second = trials[:2]
@@ -38,7 +38,7 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
         second = _Trial(task, len(POWERS), first.view)
     # With one network and a modest amount of data, the time of the longest effort is better left to the ODE.
     modest = task.same_nodes and first.trainer.rows < MOST_ROWS / 2
-    nets = in_parallel(lambda trial: trial.finish(EFFORTS[1] if modest else EFFORTS[-1]), [first, second])
+    nets = on_devices(lambda trial: trial.finish(EFFORTS[1] if modest else EFFORTS[-1]), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
     if not nets[0].ridge.sharp or task.width < 12:

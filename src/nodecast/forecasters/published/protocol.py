@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, require_count
-from nodecast.nn.parallel import compiled_for_pairs, each, in_parallel
+from nodecast.nn.parallel import compiled_for_pairs, each, on_devices
 from nodecast.nn.train import Batch, Loss, Optimiser, cosine, train
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
@@ -62,7 +62,7 @@ class Protocol:
             )
 
         def validate(net: Net) -> float:
-            return float(np.mean(in_parallel(lambda check: float(_mean_loss(loss, net, check)), checks)))
+            return float(np.mean(on_devices(lambda check: float(_mean_loss(loss, net, check)), checks)))
 
         rates, optimiser = cosine(self.learning_rate, self.epochs * per_epoch), Optimiser(1e-5, 10.0, 0.999)
         return train(
