@@ -9,11 +9,10 @@ from nodecast.errors import NodecastError, NodecastWarning
 
 if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest, backtest
-    from nodecast.data.panel import Panel
+    from nodecast.panel import Panel, read
     from nodecast.pipeline.fitting import fit
     from nodecast.pipeline.forecast import Forecast
     from nodecast.pipeline.model import Model, load
-    from nodecast.readers.read import read
     from nodecast.report.network_plots import plot_network
     from nodecast.report.page import write_report
     from nodecast.scoring.metrics import mae, mape, rmse
@@ -44,8 +43,7 @@ __all__ = [
 # Names are imported on first use, so that `nodecast --help` does not wait for JAX.
 _HOMES = {
     "analysis.backtest": ("Backtest", "backtest"),
-    "data.panel": ("Panel",),
-    "readers.read": ("read",),
+    "panel": ("Panel", "read"),
     "pipeline.fitting": ("fit",),
     "pipeline.forecast": ("Forecast",),
     "scoring.metrics": ("mae", "mape", "rmse"),

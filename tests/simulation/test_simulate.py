@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.integrate import odeint
 
 import nodecast as nc
+from nodecast.readers.edges import read_edges
 from nodecast.simulation.dynamics import DYNAMICS
-from nodecast.simulation.graphs import read_edges
 
 # Table II: f(xᵢ, traits) and g(xᵢ, xⱼ).
 TERMS = {

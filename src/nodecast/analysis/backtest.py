@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from nodecast.analysis.jobs import run_jobs
-from nodecast.data.panel import Panel, require_panel
 from nodecast.data.roles import Names, as_names
 from nodecast.data.scaling import moments
 from nodecast.data.timeaxis import ON_GRID, TimeAxis
 from nodecast.errors import NodecastError, require_count, require_known, warn
 from nodecast.forecasters.registry import AUTO, spec_of
 from nodecast.forecasters.spec import Twin
+from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import AUTO_TWIN
 from nodecast.pipeline.fitting import check_settings, fit
 from nodecast.pipeline.forecast import LEVELS

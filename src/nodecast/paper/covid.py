@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError, listed
 from nodecast.files import PathLike
-from nodecast.readers.read import read
+from nodecast.panel import Panel, read
 
 COLUMNS = ("Confirmed", "Deaths", "Recovered", "Mortality_Rate", "Testing_Rate")
 VARIABLES = ("confirmed", "deaths", "recovered", "mortality_rate", "testing_rate", "population", "total_deaths")

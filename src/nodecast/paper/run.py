@@ -23,7 +23,7 @@ from nodecast.paper.covid import read_covid
 from nodecast.paper.experiments import EXPERIMENTS
 from nodecast.paper.measures import Job, run_job
 from nodecast.progress import progress_bars
-from nodecast.simulation.graphs import read_edges
+from nodecast.readers.edges import read_edges
 from nodecast.storage import codec
 
 KEYS = ["row", "column", "model"]

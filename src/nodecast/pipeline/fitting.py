@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 import nodecast
-from nodecast.data.panel import Panel, require_panel
 from nodecast.data.roles import Kind, Names, as_names
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError, listed, require_count, require_known, warn
 from nodecast.files import PathLike
 from nodecast.forecasters.registry import AUTO, MODELS, options_of, spec_of
 from nodecast.mechanism.links import find_links
+from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import Choice
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.schema import Schema

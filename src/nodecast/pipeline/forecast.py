@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
 
-from nodecast.data.panel import Panel
 from nodecast.data.timeaxis import TimeAxis
 from nodecast.data.windows import Leads, Window
 from nodecast.errors import NodecastError, require_count, warn
+from nodecast.panel import Panel
 from nodecast.resources import require_memory
 from nodecast.uncertainty.calibration import Calibration
 

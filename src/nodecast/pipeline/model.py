@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from nodecast.data.panel import Panel, require_panel
 from nodecast.data.windows import Origins, Window, at_leads
 from nodecast.errors import NodecastError, require_known, warn
 from nodecast.files import PathLike
@@ -20,10 +19,11 @@ from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, spec_of
 from nodecast.mechanism.links import Links
+from nodecast.panel import FutureLike, Panel, as_future, require_panel
 from nodecast.pipeline import model_file
 from nodecast.pipeline.choice import Candidate, Mechanism
 from nodecast.pipeline.forecast import Band, Forecast
-from nodecast.pipeline.request import FutureLike, Request
+from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
 from nodecast.pipeline.schema import Schema
 from nodecast.uncertainty.calibration import Calibration, effect_error
@@ -138,7 +138,8 @@ class Model:
 
     def _request(self, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None) -> Request:
         panel = self.schema.on_own_clock(require_panel(panel))
-        request = Request.of(self.schema, panel, horizon, at, future)
+        known = None if future is None else as_future(future, self.schema.roles)
+        request = Request.of(self.schema, panel, horizon, at, known)
         if self.window and request.origins.rows.min() + 1 < self.window and self.schema.axis.regular:
             short = int(request.origins.rows.argmin())
             raise NodecastError(

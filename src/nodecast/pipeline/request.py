@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
 
-from nodecast.data.panel import Panel
 from nodecast.data.timeaxis import ON_GRID, TimeAxis, as_times
 from nodecast.data.windows import Leads, Origins
 from nodecast.errors import NodecastError, listed, require_count
-from nodecast.files import PathLike
+from nodecast.panel import Panel
 from nodecast.pipeline.schema import Schema
 from nodecast.readers.dates import parse_times
-from nodecast.readers.read import read
 from nodecast.resources import require_memory
 
 MOST_STEPS = 10_000
-FutureLike: TypeAlias = Panel | pd.DataFrame | PathLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +32,7 @@ class Request:
     asked: Int[np.ndarray, " time"]  # where each of those stands among the leads
 
     @classmethod
-    def of(
-        cls, schema: Schema, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None
-    ) -> Self:
+    def of(cls, schema: Schema, panel: Panel, horizon: int, at: Sequence[Any] | None, future: Panel | None) -> Self:
         runs, lengths = schema.runs(panel), schema.history_lengths(panel)
         history = panel if np.array_equal(lengths, panel.lengths) else panel.select(lengths=lengths)
         history = replace(history, roles=schema.roles) if set(schema.roles.order) <= set(panel.variables) else history
@@ -144,15 +139,9 @@ def _as_model_times(schema: Schema, times: Sequence[Any]) -> Shaped[np.ndarray, 
     return schema.local(stamps, zone)
 
 
-def _given_future(schema: Schema, panel: Panel, future: FutureLike) -> list[tuple[np.ndarray, np.ndarray]]:
+def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each run, positions and the known covariates at them. A table without nodes or runs holds for all."""
     known = schema.roles.known
-    if not known:
-        raise NodecastError("The model has no known-future covariates, so it cannot use a future. Fit it with --known.")
-    if not isinstance(future, Panel):
-        future = (
-            Panel.from_frame(future, value=known) if isinstance(future, pd.DataFrame) else read(future, value=known)
-        )
     names = pd.Index(panel.nodes)[schema.node_order(panel)]
     if set(known) <= set(future.variables):
         padded = np.pad(future.values, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=np.nan)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int, Shaped
 
-from nodecast.data.panel import Panel
+from nodecast.data.names import natural_order
 from nodecast.data.roles import Roles
 from nodecast.data.series import Run, Series
 from nodecast.data.timeaxis import TimeAxis
 from nodecast.errors import NodecastError, listed
-from nodecast.readers.frames import natural_order
+from nodecast.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,18 @@
-"""From a table to a Panel."""
+"""From a table to a labelled array."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from nodecast.data.panel import Panel
-from nodecast.data.roles import KindSpec, Names, as_names
+from nodecast.data.names import natural_order
+from nodecast.data.roles import Names, as_names
 from nodecast.errors import NodecastError, listed
 from nodecast.readers.dates import parse_times
+from nodecast.readers.labelled import Labelled
 from nodecast.readers.layout import NO_TIME, UNNAMED, Layout, find_column, infer_layout
 from nodecast.readers.numbers import find_decimal, to_numbers
 from nodecast.resources import require_memory
@@ -22,12 +20,7 @@ from nodecast.resources import require_memory
 Codes = Int[np.ndarray, " row"]
 
 
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts `n2` before `n10`."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))], name
-
-
-def from_pandas(frame: pd.DataFrame | pd.Series, place: str = "Row", **options: object) -> Panel:
+def from_pandas(frame: pd.DataFrame | pd.Series, place: str = "Row", **options: object) -> Labelled:
     """A named or dated index counts as columns. So does any other that does not merely number the rows."""
     frame = pd.DataFrame(frame)
     labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
@@ -50,18 +43,13 @@ def from_table(
     run: str | None = None,
     variable: str | None = None,
     value: Names = None,
-    targets: Names = None,
-    past: Names = None,
-    known: Names = None,
-    static: Names = None,
-    kinds: KindSpec | Mapping[str, KindSpec] | None = None,
-    same_nodes: bool = True,
+    covariates: tuple[str, ...] = (),
     decimal: str | None = None,
     day_first: bool | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
     spacers: bool = False,
-) -> Panel:
+) -> Labelled:
     """`place` names a row in messages. With `spacers`, as in a typed file, an empty row may be there for looks."""
     frame, empty = _without_empty_parts(frame)
     columns = list(frame.columns)
@@ -70,8 +58,7 @@ def from_table(
         role: name and name if name in (None, NO_TIME) else find_column(name, columns) for role, name in named.items()
     }
     chosen = tuple(find_column(name, columns) for name in as_names(value))
-    roles = {"past": as_names(past), "known": as_names(known), "static": as_names(static)}
-    covariates = tuple(name for names in roles.values() for name in names if name in columns)
+    covariates = tuple(name for name in covariates if name in columns)
     filled = frame[~empty] if empty.any() else frame
     plan = infer_layout(filled, layout, keys, chosen, covariates)
     if plan.time or plan.kind == "transposed":
@@ -114,18 +101,15 @@ def from_table(
 
     values, run_times = _scatter(cells, steps, times, ids, lines, place)
     nodes, variables, values = _name_axes(values, plan, ids, measured, len(covariates))
-    panel = Panel.from_array(
+    return Labelled(
         [run[: len(stamps)] for run, stamps in zip(values, run_times, strict=True)] if len(values) > 1 else values,
         run_times,
         nodes,
-        same_nodes,
-        variables=variables,
-        runs=ids["run"][1] if "run" in ids else None,
-        targets=targets,
-        kinds=kinds,
-        **roles,
+        variables,
+        ids["run"][1] if "run" in ids else None,
+        timed=bool(plan.time or plan.kind == "transposed"),
+        source=plan.describe(),
     )
-    return replace(panel, source=plan.describe(), timed=bool(plan.time or plan.kind == "transposed"))
 
 
 def _without_empty_parts(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

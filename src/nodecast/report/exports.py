@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError
+from nodecast.panel import Panel
 from nodecast.pipeline.forecast import LEVELS, Forecast, interval_quantiles
 
 if TYPE_CHECKING:

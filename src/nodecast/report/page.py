@@ -12,10 +12,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nodecast.analysis.backtest import Backtest
-from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.files import PathLike, replacing
 from nodecast.mechanism.links import FOUND
+from nodecast.panel import Panel
 from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.model import Model
 from nodecast.report.network_plots import plot_network

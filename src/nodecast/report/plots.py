@@ -10,8 +10,8 @@ from jaxtyping import Float
 from matplotlib import dates
 from matplotlib.ticker import MaxNLocator
 
-from nodecast.data.panel import Panel
 from nodecast.errors import require_known
+from nodecast.panel import Panel
 from nodecast.pipeline.forecast import Forecast
 from nodecast.report.style import BLUE, INK, MUTED, ORANGE, Picture, grid, plain
 

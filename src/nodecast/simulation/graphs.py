@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from nodecast.data.names import natural_order
 from nodecast.errors import NodecastError, require_known
 from nodecast.files import PathLike
-from nodecast.readers.frames import natural_order
-from nodecast.readers.numbers import looks_numeric, to_numbers
+from nodecast.readers.edges import read_edges
 
 TOPOLOGIES = ("er", "sf", "community")
 REDRAWS = 20
@@ -59,31 +57,6 @@ def given_links(
     targets, sources, weights = map(np.array, zip(*edges, strict=True))
     weights = np.where(np.isnan(weights), rng.uniform(*wiring.weights, len(weights)), weights)
     return sparse.csr_array((weights, (targets, sources)), (len(index),) * 2), list(map(str, index))
-
-
-def read_edges(path: PathLike, directed: bool = False) -> nx.Graph:
-    """Rows of `source, target`, with or without a header. A third column counts if it is unnamed or `weight`."""
-    if not Path(path).is_file():
-        raise NodecastError(f"There is no file {path}. Check the path of the edge list.")
-    try:
-        table = pd.read_csv(path, sep=None, engine="python", header=None, dtype=str, keep_default_na=False)
-        first, others = table.iloc[0].str.strip().str.lower(), table.iloc[1:, [0, 1]].to_numpy()
-    except (ValueError, IndexError, OSError) as error:
-        raise NodecastError(f"{path} is not an edge list ({error}). Give a source and a target on each row.") from None
-    table.index += 1
-    new_words = not any(looks_numeric(cell) or cell in others for cell in table.iloc[0, :2])
-    named = first[0] in ("source", "from") or (len(first) > 2 and not looks_numeric(first[2]))
-    if new_words and not named and len(others) and not looks_numeric(others[0, 0]):
-        raise NodecastError(f"{path}: line 1 may be a header or a link. Start the file with the line source,target.")
-    header = named or (new_words and len(others) > 0)
-    table = table.iloc[int(header) :]
-    graph = nx.DiGraph() if directed else nx.Graph()
-    ends = table[0].str.strip(), table[1].str.strip()
-    if len(first) > 2 and (first[2] == "weight" or not header):
-        graph.add_weighted_edges_from(zip(*ends, to_numbers(table[2], ".", f"{path}: line"), strict=True))
-    else:
-        graph.add_edges_from(zip(*ends, strict=True))
-    return graph
 
 
 def _draw(topology: str, nodes: int, wiring: Wiring, seed: int) -> nx.Graph:

@@ -12,9 +12,9 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.integrate import solve_ivp
 
-from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError, require_count, require_known
 from nodecast.files import PathLike
+from nodecast.panel import Panel
 from nodecast.resources import require_memory
 from nodecast.simulation.dynamics import DYNAMICS, Dynamics, Rate, State, uniform
 from nodecast.simulation.graphs import TOPOLOGIES, Wiring, given_links, random_links

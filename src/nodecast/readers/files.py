@@ -9,17 +9,18 @@ import re
 import warnings
 import zipfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nodecast.data.panel import Panel
 from nodecast.errors import NodecastError, listed, require_known
 from nodecast.files import PathLike
 from nodecast.readers.dates import looks_like_date
 from nodecast.readers.frames import from_pandas, from_table
+from nodecast.readers.labelled import Labelled
 from nodecast.readers.layout import usual_role
 from nodecast.readers.numbers import BLANKS, find_decimal, looks_numeric
 
@@ -30,7 +31,7 @@ KEY_OPTIONS = ("time", "node", "run", "variable")
 Rows = list[list[str]]
 
 
-def read(
+def read_file(
     path: PathLike,
     *,
     header: bool | None = None,
@@ -38,15 +39,7 @@ def read(
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
     **options: Any,
-) -> Panel:
-    """Read a wide, long or transposed table from CSV, TSV, gzip, Parquet or Excel, or an array from `.npy`.
-
-    The layout is inferred where it is clear, and `panel.describe()` states it. These options settle the rest:
-
-    - columns: `layout`, `time`, `node`, `run`, `variable`, `value`;
-    - spelling: `header`, `separator`, `decimal`, `day_first`, `date_format`, `timezone`, `encoding`, `sheet`;
-    - meaning: `targets`, `past`, `known`, `static`, `kinds`, `same_nodes`.
-    """
+) -> Labelled:
     file = Path(path)
     if not file.is_file():
         raise NodecastError(f"There is no file {file}. Check the path.")
@@ -55,10 +48,10 @@ def read(
             case ".npy":
                 if named := [key for key in ("layout", "value", *KEY_OPTIONS) if key in options]:
                     raise NodecastError(f"An array has no columns, so {listed(named)} cannot apply. Leave it out.")
-                return Panel.from_array(np.load(file), **options)
+                return Labelled(np.load(file))
             case ".parquet" | ".pq":
                 frame = pd.read_parquet(file)
-                return from_pandas(frame, **({"same_nodes": frame.attrs.get("same_nodes", True)} | options))
+                return replace(from_pandas(frame, **options), same_nodes=frame.attrs.get("same_nodes", True))
             case ".xlsx" | ".xlsm":
                 return from_table(_read_sheet(file, sheet, header), "Row", spacers=True, **options)
             case _:

@@ -12,14 +12,17 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from nodecast.data.roles import Roles
+from nodecast.data.roles import Roles, as_names
 from nodecast.data.timeaxis import TimeAxis, as_times
 from nodecast.errors import NodecastError, listed, require_known
+from nodecast.readers.frames import from_pandas
+from nodecast.readers.labelled import Labelled
 
 if TYPE_CHECKING:
     import xarray as xr
 
 DIMENSIONS = ("run", "time", "node", "variable")
+MEANING_OPTIONS = ("targets", "past", "known", "static", "kinds", "same_nodes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +82,14 @@ class Panel:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, **options: Any) -> Panel:
         """A wide, long or transposed table, with the options of `read`."""
-        from nodecast.readers.frames import from_pandas
+        reading, meaning = split_options(options)
+        return cls.from_labelled(from_pandas(frame, **reading), **meaning)
 
-        return from_pandas(frame, **options)
+    @classmethod
+    def from_labelled(cls, data: Labelled, **meaning: Any) -> Panel:
+        meaning = {"same_nodes": data.same_nodes} | meaning
+        panel = cls.from_array(data.values, data.times, data.nodes, variables=data.variables, runs=data.runs, **meaning)
+        return replace(panel, source=data.source, timed=data.timed)
 
     @classmethod
     def from_xarray(cls, data: xr.DataArray | xr.Dataset, same_nodes: bool = True, **options: Any) -> Panel:
@@ -170,6 +178,14 @@ class Panel:
                     f"The value of {self.place(run, row, node, column)} is {self.values[run, row, node, column]:g}, "
                     f"outside its declared {kind.low:g} to {kind.high:g}. Correct it, or declare another kind."
                 )
+
+
+def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that say how a table is read, and those that say what its variables mean."""
+    meaning = {name: value for name, value in options.items() if name in MEANING_OPTIONS}
+    reading = {name: value for name, value in options.items() if name not in MEANING_OPTIONS}
+    covariates = tuple(name for role in ("past", "known", "static") for name in as_names(meaning.get(role)))
+    return reading | {"covariates": covariates}, meaning
 
 
 def require_panel(data: object) -> Panel:
