@@ -39,7 +39,7 @@ def test_unlinked_series_give_almost_no_links(season, seed):
     rng, t = np.random.default_rng(seed), np.arange(300.0)
     values = rng.standard_normal((300, 20)) + season * np.sin(2 * np.pi * t[:, None] / 26.3 + seed * rng.random(20))
     task = Task.split(Series.from_runs([(t, values[..., None])], 1, 0), 4, None, "mae", True, 0, Monitor())
-    assert np.sum(find_links(task, None, ()).stability >= 0.8) <= 0.01 * 380
+    assert np.sum(find_links(task, None).stability >= 0.8) <= 0.01 * 380
 
 
 @pytest.fixture(scope="module")

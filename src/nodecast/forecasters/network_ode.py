@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +17,8 @@ from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
+from nodecast.mechanism.base import LinkEffects, Mechanism, Paths, States
+from nodecast.mechanism.intervention import Intervention
 from nodecast.mechanism.screening import candidate_sources
 from nodecast.nn.layers import Dense
 from nodecast.nn.network.observer import Forcing, Observer, Rows
@@ -24,9 +26,6 @@ from nodecast.nn.parallel import compiled, on_devices
 from nodecast.nn.train import Batch, Optimiser, train
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
-
-if TYPE_CHECKING:
-    from nodecast.pipeline.scenario import Scenario
 
 MEMBERS = 2
 LONGEST_WARMUP, LONGEST_SEQUENCE = 16, 26
@@ -37,7 +36,8 @@ Schedule = Float[np.ndarray, " step"]
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkODE(Forecaster):
+class NetworkODE(Forecaster, Mechanism):
+    name: ClassVar[str] = "network-ode"
     scaling: Scaling
     members: tuple[Observer, ...]
     warmup: int  # the rows of history that are solved through
@@ -90,28 +90,32 @@ class NetworkODE(Forecaster):
     def predict(self, origins: Origins, steps: int) -> Window:
         return self.paths(origins, steps).mean(0)
 
-    def paths(
-        self, origins: Origins, steps: int, scenario: Scenario | None = None
-    ) -> Float[np.ndarray, "member origin step node target"]:
+    def paths(self, origins: Origins, steps: int, intervention: Intervention | None = None) -> Paths:
         targets = origins.series.targets
 
         def solve(some: Origins) -> np.ndarray:
             rows = self._rows(some, steps)
 
             def states_of(member: Observer) -> Array:
-                return _solve(member, rows, self.limit, scenario and self._forcing(member, scenario, some.runs))
+                return _solve(member, rows, self.limit, intervention and self._forcing(member, intervention, some.runs))
 
             states = np.stack([states_of(member) for member in self.members])
             return states[:, -steps:, :targets].transpose(3, 0, 1, 4, 2)
 
         paths = self.scaling.undo(in_batches(solve, origins).astype(float)).swapaxes(0, 1)
-        return scenario.pin(paths + scenario.values[:, 1:]) if scenario else paths
+        return intervention.pin(paths + intervention.values[:, 1:]) if intervention else paths
 
-    def pulls(self, origins: Origins, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Link j → i moves node i's forecast `steps` ahead by A[i, j] · Σ_c pull[c, i] · message[c, j].
+    def states(self, origins: Origins) -> States:
+        rows = self._rows(origins, 1)
+        return np.stack([member.filtered(rows, self.limit) for member in self.members]).transpose(0, 2, 3, 1)
 
-        Both have the shape (origin, member, channel, node), and are in scaled units.
-        """
+    def slope(self, states: States, origins: Origins) -> States:
+        drivers = np.concatenate(self._rows(origins, 1).drivers[-2:])
+        pairs = zip(self.members, states.transpose(0, 3, 1, 2), strict=True)
+        return np.stack([member.slope(state, drivers) for member, state in pairs]).transpose(0, 2, 3, 1)
+
+    def link_effects(self, origins: Origins, steps: int) -> LinkEffects:
+        """Link j → i moves node i's forecast by A[i, j] · Σ_c pull[c, i] · message[c, j]."""
 
         def solve(some: Origins) -> np.ndarray:
             rows = self._rows(some, 1)
@@ -119,7 +123,16 @@ class NetworkODE(Forecaster):
             return by_member.transpose(3, 1, 0, 2, 4)
 
         both = in_batches(solve, origins)
-        return both[:, 0], both[:, 1]
+        pull, message = both[:, 0], both[:, 1]
+        message = np.ascontiguousarray((message - message.mean(0)).transpose(3, 0, 1, 2))
+        sources = self.members[0].sources()
+        links = np.stack([np.asarray(member.coupling()) for member in self.members]) / len(self.members)
+
+        def on(target: int, slots: Int[np.ndarray, " link"]) -> Float[np.ndarray, "origin link"]:
+            by_member = np.einsum("omc,lomc->oml", pull[..., target], message[sources[target, slots]])
+            return (by_member * links[:, target, slots]).sum(1).astype(float)
+
+        return LinkEffects(sources, np.abs(links).sum(0), on)
 
     def _trained(self, task: Task, series: Series, rates: Schedule, stretch: Schedule, label: str) -> Self:
         length = int(min(LONGEST_SEQUENCE, self.warmup + max(task.horizon, 6), task.train.lengths.max()))
@@ -157,14 +170,14 @@ class NetworkODE(Forecaster):
         values = self.scaling.apply(np.concatenate([values, future], 1))
         return _as_rows(values, gaps, origins.series.unknown, np.full(len(origins), self.warmup))[0]
 
-    def _forcing(self, member: Observer, scenario: Scenario, runs: Int[np.ndarray, " origin"]) -> Forcing:
-        held, values = scenario.held[runs], scenario.values[runs]
+    def _forcing(self, member: Observer, intervention: Intervention, runs: Int[np.ndarray, " origin"]) -> Forcing:
+        held, values = intervention.held[runs], intervention.values[runs]
         scaled = self.scaling.apply(values) - np.where(held, 0, self.scaling.apply(np.zeros_like(values)))
         margins = ((0, 0), (self.warmup - 1, 0), (0, 0), (0, len(self.limit) - held.shape[-1]))
         held, scaled = (np.pad(part, margins).transpose(1, 3, 0, 2).astype(np.float32) for part in (held, scaled))
         sources = member.sources()
         cut = np.zeros(sources.shape, np.float32)
-        for source, target in scenario.cuts:
+        for source, target in intervention.cuts:
             cut[target, sources[target] == source] = 1
         # Data cannot tell a link's constant part from its target's own dynamics. A source with a resting level, such
         # as no cases, is taken to do nothing from there.

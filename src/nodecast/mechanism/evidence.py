@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins
-from nodecast.forecasters.network_ode import NetworkODE
+from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.screening import candidate_sources, partial_out
 from nodecast.scoring.task import Task
 
@@ -52,16 +52,14 @@ class Evidence(ABC):
         return np.column_stack([*self._shared, self._drivers[:, target]])
 
 
-class OdeEvidence(Evidence):
-    def __init__(self, task: Task, ode: NetworkODE) -> None:
-        super().__init__(task, ode.scaling, min(ODE_STEPS, task.horizon))
-        self._misses = self.later - ode.scaling.apply(ode.predict(self.origins, self.steps))[:, -1, :, 0]
-        self._pull, message = ode.pulls(self.origins, self.steps)
-        self._message = np.ascontiguousarray((message - message.mean(0)).transpose(3, 0, 1, 2))
-        links = np.stack([np.asarray(member.coupling()) for member in ode.members])
-        slots = np.argsort(-np.abs(links).sum(0), axis=1)[:, : self.count]
-        self.sources = np.take_along_axis(ode.members[0].sources(), slots, 1)
-        self._links = np.take_along_axis(links, slots[None], 2) / len(links)
+class MechanismEvidence(Evidence):
+    def __init__(self, task: Task, mechanism: Mechanism) -> None:
+        super().__init__(task, mechanism.scaling, min(ODE_STEPS, task.horizon))
+        forecast = mechanism.paths(self.origins, self.steps).mean(0)
+        self._misses = self.later - mechanism.scaling.apply(forecast)[:, -1, :, 0]
+        self._effects = mechanism.link_effects(self.origins, self.steps)
+        self._slots = slots = np.argsort(-self._effects.sizes, axis=1)[:, : self.count]
+        self.sources = np.take_along_axis(self._effects.sources, slots, 1)
         self.weights = np.zeros(slots.shape)
         values = self.past[:, 0] - self.past[:, 0].mean(0)
         for target in np.flatnonzero(self.varies).tolist():
@@ -74,9 +72,7 @@ class OdeEvidence(Evidence):
         return pushes, self._misses[:, target] + pushes.sum(1), self.common_causes(target)
 
     def _pushes(self, target: int, slots: Int[np.ndarray, " link"]) -> Columns:
-        """How far each link moves the target's forecast at each origin, averaged over the members."""
-        by_member = np.einsum("rmc,srmc->rms", self._pull[..., target], self._message[self.sources[target, slots]])
-        return (by_member * self._links[:, target, slots]).sum(1).astype(float)
+        return self._effects.on(target, self._slots[target, slots])
 
 
 class RegressionEvidence(Evidence):

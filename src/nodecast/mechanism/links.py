@@ -13,9 +13,8 @@ import networkx as nx
 import numpy as np
 from jaxtyping import Float, Int
 
-from nodecast.forecasters.cumulative import increment_task
-from nodecast.forecasters.network_ode import NetworkODE
-from nodecast.mechanism.evidence import Evidence, OdeEvidence, RegressionEvidence
+from nodecast.mechanism.base import Mechanism
+from nodecast.mechanism.evidence import Evidence, MechanismEvidence, RegressionEvidence
 from nodecast.mechanism.screening import partial_out
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
@@ -44,11 +43,10 @@ class Links:
         return graph
 
 
-def find_links(task: Task, ode: NetworkODE | None, totals: tuple[int, ...]) -> Links:
+def find_links(task: Task, mechanism: Mechanism | None) -> Links:
     """A weight is the target's change per step for a typical change of the source, both in standard deviations."""
-    task = increment_task(task, totals) if totals else task
-    ode = ode if ode and ode.error_ratio < CLEAR_WIN else None
-    evidence: Evidence = OdeEvidence(task, ode) if ode else RegressionEvidence(task)
+    ode = mechanism if mechanism and mechanism.error_ratio < CLEAR_WIN else None
+    evidence: Evidence = MechanismEvidence(task, ode) if ode else RegressionEvidence(task)
     weights, count = evidence.weights, len(evidence.origins)
     blocks = np.arange(count) * min(BLOCKS, count) // count
     halves = task.rng(Stream.LINK_HALVES).permuted(np.tile(np.arange(blocks[-1] + 1) % 2, (HALVES, 1)), axis=1)
@@ -62,7 +60,7 @@ def find_links(task: Task, ode: NetworkODE | None, totals: tuple[int, ...]) -> L
             stability[target, tested] = _stability(left[:, :-1], left[:, -1], halves[:, blocks[rows]], evidence.steps)
     if ode:  # a link that barely counts beside the others only patches the model's own flaws
         stability *= np.abs(weights) >= max(0.15 * np.median(np.abs(weights).max(1)), 1e-3)
-    return Links(evidence.sources, weights, stability, "network-ode" if ode else "regression")
+    return Links(evidence.sources, weights, stability, ode.name if ode else "regression")
 
 
 def _stability(

@@ -8,19 +8,17 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Float
 
 from nodecast.data.windows import Window
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend, weigh
 from nodecast.forecasters.cumulative import Cumulative
-from nodecast.forecasters.network_ode import NetworkODE
 from nodecast.forecasters.registry import AUTO, MODELS, spec_of
 from nodecast.forecasters.spec import Twin
-from nodecast.pipeline.scenario import Scenario
+from nodecast.mechanism.base import Mechanism
+from nodecast.mechanism.effects import EffectModel
 from nodecast.scoring.task import Task
-from nodecast.uncertainty.calibration import effect_error, relative_errors
 
 AUTO_TWIN = Twin("direct", {"coupled": False})
 
@@ -34,28 +32,11 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Mechanism:
-    """The network ODE, which answers what-ifs whichever candidate forecasts best."""
-
-    ode: NetworkODE
-    relative_error: Float[np.ndarray, " lead"]
-
-    @property
-    def trusted(self) -> bool:
-        return self.ode.error_ratio < 0.95
-
-    def effect(self, scenario: Scenario, steps: int) -> tuple[Window, Window]:
-        """The effect, and its error: the share by which held-out changes were missed, and the members' disagreement."""
-        effects = self.ode.paths(scenario.origins, steps, scenario) - self.ode.paths(scenario.origins, steps)
-        return effects.mean(0), np.hypot(effect_error(self.relative_error, effects.mean(0)), effects.std(0))
-
-
-@dataclass(frozen=True, eq=False)
 class Choice:
     forecaster: Forecaster
     candidates: tuple[Candidate, ...]
     path: Window  # the held-out forecast, from before the held-out data was learnt from
-    mechanism: Mechanism | None
+    effects: EffectModel | None
 
     @classmethod
     def make(cls, task: Task, name: str, totals: tuple[int, ...], options: dict[str, Any]) -> Self:
@@ -85,11 +66,13 @@ class Choice:
         fitted = {candidate: model.refit(task) if weights[candidate] else model for candidate, model in fitted.items()}
         candidates = [Candidate(candidate, errors[candidate], float(weights[candidate])) for candidate in fitted]
         candidates += [Candidate(candidate, np.nan, 0.0, failure) for candidate, failure in failures.items()]
-        mechanism = None
-        if isinstance(ode := fitted.get("network-ode"), NetworkODE):
-            mechanism = Mechanism(ode, relative_errors(task, paths["network-ode"]))
+        mechanisms = {candidate: model for candidate, model in fitted.items() if isinstance(model, Mechanism)}
+        effects = None
+        if mechanisms:
+            best = min(mechanisms, key=errors.__getitem__)
+            effects = EffectModel.of(task, mechanisms[best], paths[best])
         forecaster = Blend.of(list(fitted.values()), np.array(list(weights.values()))) if name == AUTO else fitted[name]
-        return cls(forecaster, tuple(candidates), sum(weights[each] * paths[each] for each in paths), mechanism)  # type: ignore[arg-type]
+        return cls(forecaster, tuple(candidates), sum(weights[each] * paths[each] for each in paths), effects)  # type: ignore[arg-type]
 
 
 def _suited(task: Task) -> list[str]:

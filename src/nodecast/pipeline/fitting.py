@@ -13,6 +13,7 @@ from nodecast.data.roles import Kind, Names, as_names
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError, listed, require_count, require_known, warn
 from nodecast.files import PathLike
+from nodecast.forecasters.cumulative import increment_task
 from nodecast.forecasters.registry import AUTO, MODELS, options_of, spec_of
 from nodecast.mechanism.links import find_links
 from nodecast.panel import Panel, require_panel
@@ -76,7 +77,8 @@ def fit(
     links = None
     finds_links = model == AUTO or spec_of(model).finds_links
     if finds_links and panel.same_nodes and series.nodes > 1 and options.get("coupled", True):
-        links = find_links(task, choice.mechanism.ode if choice.mechanism else None, totals)
+        mechanism = choice.effects.mechanism if choice.effects else None
+        links = find_links(increment_task(task, totals) if totals else task, mechanism)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
     calibration = Calibration.fit(task, choice.path)
@@ -90,7 +92,7 @@ def fit(
         choice.candidates,
         calibration,
         limits,
-        choice.mechanism,
+        choice.effects,
         links,
     )
 

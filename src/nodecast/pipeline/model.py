@@ -18,15 +18,16 @@ from nodecast.files import PathLike
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, spec_of
+from nodecast.mechanism.effects import EffectModel, effect_error
 from nodecast.mechanism.links import Links
 from nodecast.panel import FutureLike, Panel, as_future, require_panel
 from nodecast.pipeline import model_file
-from nodecast.pipeline.choice import Candidate, Mechanism
+from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.forecast import Band, Forecast
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
 from nodecast.pipeline.schema import Schema
-from nodecast.uncertainty.calibration import Calibration, effect_error
+from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.limits import Limits
 
 RUNAWAY = 5.0  # widths of the data's range
@@ -43,7 +44,7 @@ class Model:
     candidates: tuple[Candidate, ...]
     calibration: Calibration
     limits: Limits
-    mechanism: Mechanism | None
+    mechanism: EffectModel | None
     links: Links | None
 
     @property
@@ -81,7 +82,8 @@ class Model:
         path = self._path(request.origins, request.steps)
         if not (clamp or push or cut or covariates):
             return self._forecast(request, path)
-        return self._what_if(request, path, Scenario.of(request, clamp or {}, push or {}, cut, covariates or {}))
+        scenario = Scenario.of(request, self.links, clamp or {}, push or {}, cut, covariates or {})
+        return self._what_if(request, path, scenario)
 
     def network(self, panel: Panel | None = None, run: str | None = None, lead: float = 0) -> nx.DiGraph:
         """Who drives whom: edge j -> i has a signed `weight` and a `stability`, and counts as found at 0.8.
@@ -177,7 +179,9 @@ class Model:
         centre = at_leads(last, path, request.leads)
         held = np.zeros(1, bool)
         if scenario is not None:
-            held = np.take_along_axis(scenario.held, np.ceil(request.leads - 1e-6).astype(int)[..., None, None], 1)
+            held = np.take_along_axis(
+                scenario.intervention.held, np.ceil(request.leads - 1e-6).astype(int)[..., None, None], 1
+            )
 
         def constrain(cells: np.ndarray, paths: bool) -> np.ndarray:
             cells = self.limits.bound(cells, last, negative)
@@ -220,19 +224,21 @@ class Model:
     def _what_if(self, request: Request, path: Window, scenario: Scenario) -> Forecast:
         """The baseline is the best forecast, and the network ODE adds the effect of an intervention to it."""
         changed, notes = path, []
-        if scenario.origins.series.values is not request.origins.series.values:
+        if scenario.changes_covariates:
             if not any(spec_of(each.name).reads_future for each in self.candidates):
                 raise NodecastError(f"Model {self.name!r} does not read future covariates. Fit 'auto' to change one.")
             changed = self._path(scenario.origins, request.steps)
         doubt = effect_error(self.calibration.relative_error, changed - path)
-        if scenario.intervenes:
+        if scenario.intervention.acts:
             if self.mechanism is None:
                 raise NodecastError(
                     f"Model {self.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
                     "nodes in every run and no cumulative target."
                 )
-            effect, effect_doubt = self.mechanism.effect(scenario, request.steps)
-            changed, doubt = scenario.pin(changed + effect), np.hypot(doubt, effect_doubt)
+            effect, effect_doubt = self.mechanism.effect(
+                scenario.origins, request.steps, scenario.intervention, self.links
+            )
+            changed, doubt = scenario.intervention.pin(changed + effect), np.hypot(doubt, effect_doubt)
             if not self.mechanism.trusted:
                 notes.append(
                     "The network model did not forecast held-out data better than the others, so take this what-if "

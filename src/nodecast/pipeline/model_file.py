@@ -16,8 +16,9 @@ from nodecast.files import PathLike
 from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import MODELS, spec_of
+from nodecast.mechanism.effects import EffectModel
 from nodecast.mechanism.links import Links
-from nodecast.pipeline.choice import Candidate, Mechanism
+from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.schema import Schema
 from nodecast.storage import codec
 from nodecast.storage.migrations import FORMAT
@@ -36,7 +37,7 @@ SHARED_CLASSES: Classes = {
     "Kind": Kind,
     "Limits": Limits,
     "Links": Links,
-    "Mechanism": Mechanism,
+    "Mechanism": EffectModel,
     "Roles": Roles,
     "Scaling": Scaling,
     "Schema": Schema,

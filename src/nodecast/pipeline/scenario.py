@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
-from nodecast.data.windows import Origins, Window
+from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, listed, require_known
+from nodecast.mechanism.intervention import Intervention
+from nodecast.mechanism.links import Links
 from nodecast.pipeline.request import Request
 
 Place = str | tuple[str, str]  # a node, or a node and one of its variables
-Course = Float[np.ndarray, "run lead node target"]  # from lead 0, the origin
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """`values` is where a `held` cell stands, or else the push that it gets."""
-
-    held: Bool[np.ndarray, "run lead node target"]
-    values: Course
-    cuts: tuple[tuple[int, int], ...]  # (source, target)
+    intervention: Intervention
     origins: Origins  # with the changed covariates
+    changes_covariates: bool
 
     @classmethod
     def of(
         cls,
         request: Request,
+        links: Links | None,
         clamp: Mapping[Place, Any],
         push: Mapping[Place, Any],
         cut: Sequence[tuple[str, str]],
@@ -75,14 +74,7 @@ class Scenario:
             run, step = np.nonzero(span[:, 1:])
             where = cell((place[0], schema.targets[0]))[0] if isinstance(place, tuple) else slice(None)
             changed[run, origins.rows[run] + step + 1, where, schema.roles.order.index(name)] = level
-        return cls(held, values, cuts, origins.on(replace(origins.series, values=changed)))
-
-    @property
-    def intervenes(self) -> bool:
-        return bool(self.cuts or self.held.any() or self.values.any())
-
-    def pin(self, path: Window) -> Window:
-        return np.where(self.held[:, 1:], self.values[:, 1:], path)
+        return cls(Intervention(held, values, cuts), origins.on(origins.series.with_values(changed)), bool(covariates))
 
 
 def _timed(request: Request, place: Place, setting: Any) -> tuple[float, Bool[np.ndarray, "run lead"]]:

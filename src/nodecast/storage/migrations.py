@@ -17,7 +17,9 @@ Step = Callable[[dict[str, Any]], dict[str, Any]]  # from a record's fields to t
 
 # For each older format, the steps of the classes that changed after it, by their stored names.
 STEPS: dict[int, dict[str, Step]] = {
-    1: {},
+    1: {
+        "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
+    },
 }
 
 

@@ -16,6 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from nodecast.data.scaling import Moment
 from nodecast.data.windows import Leads, Origins, Window
+from nodecast.mechanism.effects import relative_errors
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -115,19 +116,6 @@ class Calibration:
         small = 0.1 * self.typical
         logs = [np.log(part / self.typical + 0.1) for part in (roughness, change)]
         return [np.ones((1, 1, 1, 1)), lead, lead**2, np.log(level + np.maximum(small, 0.02)), *logs]
-
-
-def relative_errors(task: Task, path: Window) -> Float[np.ndarray, " lead"]:
-    """The held-out error at each lead, as a share of the change that was to be forecast."""
-    truth = task.held_out.future(task.horizon)
-    last = task.held_out.past(np.arange(1))[..., : task.train.targets]
-    missed, moved = (np.nansum(np.abs(truth - guess) / task.spread, (0, 2, 3)) + 1e-12 for guess in (path, last))
-    return np.minimum(missed / moved, 1)
-
-
-def effect_error(relative_error: Float[np.ndarray, " lead"], effect: Window) -> Window:
-    """An effect is taken to be missed by the same share as held-out changes were."""
-    return np.abs(effect) * relative_error[np.minimum(np.arange(effect.shape[1]), len(relative_error) - 1), None, None]
 
 
 def _fit_log_size(

@@ -143,8 +143,7 @@ class Observer(eqx.Module):
         """Over the `steps` after the last row but one: how far each node's first variable moves for one more unit of
         incoming message, and the mean message that each node sends."""
         biases, drivers = self._biases(), jnp.concatenate([rows.drivers[-2], rows.drivers[-1]])
-        before = self(rows, limit)[-2] if len(rows.values) > 2 else jnp.pad(rows.values[0], HIDDEN_ROWS)
-        start = self._correct(before, rows.values[-2], rows.seen[-2], biases)
+        start = self.filtered(rows, limit)
 
         def outcome(extra: Channels) -> tuple[Array, Channels]:
             def quarter_step(z: State, _: None) -> tuple[State, Channels]:
@@ -156,6 +155,15 @@ class Observer(eqx.Module):
             return end[0].sum(), messages.mean(0)
 
         return jnp.stack(jax.grad(outcome, has_aux=True)(jnp.zeros((CHANNELS, *start.shape[1:]))))
+
+    def filtered(self, rows: Rows, limit: Array) -> State:
+        """The state at the last row but one, after its correction."""
+        before = self(rows, limit)[-2] if len(rows.values) > 2 else jnp.pad(rows.values[0], HIDDEN_ROWS)
+        return self._correct(before, rows.values[-2], rows.seen[-2], self._biases())
+
+    def slope(self, z: State, drivers: Array) -> State:
+        biases = self._biases()
+        return self._slope(z, drivers, self._incoming(self._message(z, biases), self.coupling()), biases)
 
     def message_at(self, values: Float[Array, "variable batch node"]) -> Channels:
         return self._message(jnp.pad(values, HIDDEN_ROWS), self._biases())
