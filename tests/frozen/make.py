@@ -75,7 +75,7 @@ if __name__ == "__main__":
     for name, options in FITS.items():
         if not (folder / f"{name}.nodecast").exists():
             # Candidate senders are for large networks, whose files would be too large to keep.
-            with mock.patch.multiple("nodecast.forecasters.network_ode", MOST_DENSE=6, CANDIDATES=3):
+            with mock.patch.multiple("nodecast.forecasters.network_ode.model", MOST_DENSE=6, CANDIDATES=3):
                 model = nc.fit(data(name), 3, **options)
             model.save(folder / f"{name}.nodecast")
             np.savez_compressed(folder / f"{name}.npz", **answers(name, model))

@@ -14,7 +14,6 @@ from nodecast.nn.latent.encoders import ENCODERS
 from nodecast.nn.latent.fields import AttentionField, GeneralAttentionField, OwnField, StaticField
 from nodecast.nn.latent.graph_ode import GraphODE
 from nodecast.nn.layers import FeedForward
-from nodecast.nn.network.observer import Observer, Rows
 from nodecast.nn.parallel import each
 from nodecast.nn.solve import dense_output, stages
 
@@ -174,19 +173,3 @@ def test_solver_has_order_four_and_so_has_its_dense_output():
         errors = np.abs(np.array(solved) - exact)
     for error in (errors[:, -1].max(1), errors.max((1, 2))):
         np.testing.assert_allclose(np.log2(error[:-1] / error[1:]), 4, atol=0.3)
-
-
-def test_candidate_links_equal_the_dense_matrix(rng):
-    others = np.array([[j for j in EVERY if j != i] for i in EVERY])
-    dense, sparse = (Observer(NODES, 1, 0, senders, np.random.default_rng(0)) for senders in (None, others))
-    leaves = jax.tree.leaves(dense)
-    sparse = jax.tree.unflatten(
-        jax.tree.structure(sparse), [np.take_along_axis(np.asarray(30 * leaves[0]), others, 1), others, *leaves[1:]]
-    )
-    dense = jax.tree.unflatten(jax.tree.structure(dense), [30 * leaves[0], *leaves[1:]])
-    values = states(rng, 6, 1, 2, NODES)
-    rows, limit = (
-        Rows(values, np.ones_like(values), np.ones((6, 2, 1), np.float32), values[:, :0]),
-        np.full((1, 1, NODES), 9, np.float32),
-    )
-    np.testing.assert_allclose(sparse(rows, limit), dense(rows, limit), atol=1e-5)

@@ -15,7 +15,7 @@ MODELS = {
     "seasonal": "nodecast.forecasters.naive:SEASONAL",
     "ridge": "nodecast.forecasters.ridge:RIDGE",
     "direct": "nodecast.forecasters.direct.search:DIRECT",
-    "network-ode": "nodecast.forecasters.network_ode:NETWORK_ODE",
+    "network-ode": "nodecast.forecasters.network_ode.model:NETWORK_ODE",
     "tagode": "nodecast.forecasters.published.tagode:TAGODE",
     "tagode-ve": "nodecast.forecasters.published.tagode:TAGODE_VE",
     "node": "nodecast.forecasters.published.tagode:NODE",

@@ -5,7 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
+
+PILE_QUANTILES = (0.05, 0.15, 0.3)  # the bottom, the middle and the top of the lowest values
+PILE_WIDTH = 0.25  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,3 +27,14 @@ class Intervention:
     def pin(self, path: Float[np.ndarray, "*member run step node target"]) -> np.ndarray:
         """A forecast with its held cells at their values."""
         return np.where(self.held[:, 1:], self.values[:, 1:], path)
+
+
+def resting_levels(scaled: Float[np.ndarray, "run time node variable"]) -> Float[np.ndarray, "node variable"]:
+    """The floor at which a quarter of the values of a node's first variable pile up, as no cases do; NaN if they don't.
+
+    Data cannot tell a link's constant part from its target's own dynamics. A source is taken to do nothing from its
+    resting level, so that is what a cut link goes on seeing.
+    """
+    table = pd.DataFrame(scaled.reshape(-1, scaled[0, 0].size))
+    low, floor, high = table.quantile(PILE_QUANTILES).to_numpy().reshape(-1, *scaled.shape[2:])
+    return np.where((high - low < PILE_WIDTH)[:, :1], floor, np.nan)

@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+AnyArray = Array | np.ndarray  # weights are NumPy arrays between trainings, and tracers within one
+
 
 def parameter(values: np.ndarray) -> Array:
     return jax.device_put(np.asarray(values, np.float32))

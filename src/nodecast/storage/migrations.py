@@ -15,9 +15,24 @@ FORMAT = 2
 
 Step = Callable[[dict[str, Any]], dict[str, Any]]  # from a record's fields to those of the next format
 
+
+def _observer_in_parts(old: dict[str, Any]) -> dict[str, Any]:
+    def part(name: str, *fields: str) -> Record:
+        return Record(name, {field: old[field] for field in fields})
+
+    return {
+        "coupling": part("Coupling", "links", "senders"),
+        "embedding": old["embedding"],
+        "traits": old["traits"],
+        "field": part("NetworkField", "first", "second", "out", "message_in", "message_out", "mix"),
+        "filter": part("LearntFilter", "gain_in", "gain_out"),
+    }
+
+
 # For each older format, the steps of the classes that changed after it, by their stored names.
 STEPS: dict[int, dict[str, Step]] = {
     1: {
+        "Observer": _observer_in_parts,
         "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
     },
 }

@@ -1,0 +1,1 @@
+"""`network-ode`: one hidden network and its dynamics, learnt from many runs or from one long series."""
