@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from unittest import mock
 
 # Tests and the commands that they start share compiled programs. This must be set before JAX is imported.
 os.environ.setdefault("NODECAST_TEST_CACHE", tempfile.mkdtemp(prefix="nodecast-tests-"))
@@ -15,6 +16,7 @@ import pytest
 from hypothesis import settings
 
 import nodecast as nc
+from nodecast.cli import main
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -26,7 +28,24 @@ def command(tmp_path):
 
     def run(*arguments, **environment):
         words = [sys.executable, "-m", "nodecast", *map(str, arguments)]
-        return subprocess.run(words, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
+        text = {"encoding": "utf-8", "errors": "replace"}
+        return subprocess.run(words, cwd=tmp_path, env=os.environ | environment, capture_output=True, **text)
+
+    return run
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch, capfd):
+    """Like `command`, but in this process, which is quicker."""
+
+    def run(*arguments):
+        words = ["nodecast", *map(str, arguments)]
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", words)
+        capfd.readouterr()
+        with mock.patch.dict(os.environ), mock.patch("signal.signal"), pytest.raises(SystemExit) as ending:
+            main()
+        return subprocess.CompletedProcess(words, ending.value.code, *capfd.readouterr())
 
     return run
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from rich.console import Console
-from rich.progress import Progress
 
 Report = Callable[[str, float], None]  # a label, and the share of its work that is done
 
@@ -30,11 +28,14 @@ class Monitor:
 @contextmanager
 def progress_bars(shown: bool = True) -> Iterator[Report]:
     """One bar a label. They appear only in a terminal or a notebook, and vanish at the end."""
-    console = Console(stderr=True)
-    if not shown or not (console.is_terminal or console.is_jupyter):
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (shown and watched):
         yield silent
         return
-    with Progress(console=console, transient=True, redirect_stdout=False) as bars:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         tasks = {}
 
         def report(label: str, done: float) -> None:

@@ -1,7 +1,4 @@
-import socket
-import subprocess
-import sys
-from pathlib import Path
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -10,6 +7,7 @@ from utilsforecast.evaluation import evaluate
 from utilsforecast.losses import mae
 
 import nodecast as nc
+from nodecast.analysis.cluster import Lost
 from nodecast.analysis.jobs import run_jobs
 
 
@@ -65,43 +63,34 @@ def test_utilsforecast_scores_the_nixtla_export_as_we_do(counts):
     np.testing.assert_allclose(theirs, result.scores["mae"])
 
 
-def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(counts, tmp_path):
-    from distributed import Client
+def test_mase_counts_the_series_that_it_cannot_scale_and_reads_across_blanks():
+    moving = np.r_[np.tile([1.0, np.nan, 5, np.nan], 4), 1, 3, 3, 3, 3]
+    still = np.r_[np.zeros(17), 7, 7, 7, 7]
+    row = nc.backtest(nc.Panel.from_array(np.c_[moving, still]), 4, "last-value", folds=1).scores.iloc[0]
+    assert (row["cells"], row["mase_excluded"], row["mase"]) == (8, 4, 2 / 4)
 
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    address, dask = f"tcp://127.0.0.1:{port}", str(Path(sys.executable).with_name("dask"))
-    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [["scheduler", "--port", str(port)], *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2]
-    processes = [
-        subprocess.Popen([dask, *words, *quiet], cwd=tmp_path, stderr=subprocess.DEVNULL) for words in commands
-    ]
 
-    def slow_fit(horizon):
-        import time
+def test_a_lost_fold_costs_only_its_model(counts, monkeypatch):
+    def lose_the_first(function, jobs, scheduler):
+        return [(0, Lost.KILLED), *list(run_jobs(function, jobs))[1:]]
 
-        time.sleep(0.3)
-        return nc.fit(counts, horizon, model="ridge").forecast(counts).values.sum()
+    monkeypatch.setattr("nodecast.analysis.backtest.run_jobs", lose_the_first)
+    with pytest.warns(nc.NodecastWarning, match="'seasonal' failed .* fold 1: its workers kept dying"):
+        result = nc.backtest(counts, 4, "seasonal", folds=2)
+    assert list(result.scores["model"]) == ["last-value", "ridge"]
 
-    try:
-        with Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        remote = {}
-        for position, result in run_jobs(slow_fit, range(1, 9), address):
-            remote[position] = result
-            if len(remote) == 3:
-                processes[1].kill()
-        assert remote == dict(run_jobs(slow_fit, range(1, 9)))
-        assert (
-            nc.backtest(counts, 4, "seasonal", scheduler=address)
-            .to_frame()
-            .equals(nc.backtest(counts, 4, "seasonal").to_frame())
-        )
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+
+def test_the_jobs_do_not_each_carry_the_data(monkeypatch):
+    sizes = []
+
+    def weighed(function, jobs, scheduler):
+        sizes.extend(len(pickle.dumps(job)) for job in jobs)
+        return run_jobs(function, jobs)
+
+    monkeypatch.setattr("nodecast.analysis.backtest.run_jobs", weighed)
+    panel = nc.Panel.from_array(np.random.default_rng(0).random((300, 10)))
+    nc.backtest(panel, 2, "ridge", folds=2)
+    assert max(sizes) < panel.values.nbytes / 20
 
 
 def test_too_many_folds_are_refused(counts):

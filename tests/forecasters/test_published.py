@@ -113,9 +113,9 @@ def test_a_huge_learning_rate_recovers_or_stops_with_advice(small_runs):
 
 
 def test_an_interrupted_fit_resumes_to_the_same_model(small_runs, fitted, unseen, tmp_path, monkeypatch):
-    from nodecast.nn import train
+    from nodecast.nn import checkpoint, train
 
-    monkeypatch.setattr(train, "SAVE_EVERY", 0)
+    monkeypatch.setattr(checkpoint, "SAVE_EVERY", 0)
     update, steps = train._update, []
 
     def counted(*arguments):

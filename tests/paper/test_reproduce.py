@@ -80,7 +80,7 @@ def test_finished_cells_are_not_run_again(tmp_path, monkeypatch):
     run.reproduce("table3", tmp_path, {}, cells=["er/neural"], models=["last-value"])
     text = run.reproduce("table3", tmp_path, {}, **options, stored_only=True)
     assert "| node | not run (0.0262) |" in text and "| last-value | 0.2" in text
-    monkeypatch.setattr(run, "run_job", None)
+    monkeypatch.setattr(run, "run_job", lambda inputs, job: pytest.fail("a finished cell ran again"))
     assert "| last-value | 0.2" in run.reproduce("table3", tmp_path, {}, cells=["er/neural"], models=["last-value"])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nodecast as nc
-from nodecast.report.tables import write_table
+from nodecast.report.tables import write_network, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Only about")
 NAMES = ["=SUM(A1)", "<b>x</b>", "$\\frac{ </script>"]
@@ -50,6 +50,18 @@ def test_names_stay_text_in_spreadsheets(tmp_path):
     assert pd.read_csv(tmp_path / "out.csv")["node"].tolist() == ["'=SUM(A1)", *NAMES[1:], "-5", "'@x"]
     cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A2"]
     assert (cell.value, cell.data_type) == ("=SUM(A1)", "s")
+
+
+def test_control_characters_are_spelt_out_in_excel_and_graphml(tmp_path):
+    names, spelt = ["a\x07b", "nul\x00", "#N/A", "two\nlines"], ["a\\x07b", "nul\\x00", "#N/A", "two\nlines"]
+    write_table(pd.DataFrame({"node": pd.Categorical(names), "esc\x1b": names}), tmp_path / "out.xlsx")
+    columns = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.columns)
+    assert [[cell.value for cell in column] for column in columns] == [["node", *spelt], ["esc\\x1b", *spelt]]
+    assert {cell.data_type for cell in columns[0]} == {"s"}
+    write_network(nx.path_graph(names, nx.DiGraph), tmp_path / "out.graphml")
+    assert list(nx.read_graphml(tmp_path / "out.graphml").edges) == list(nx.path_graph(spelt, nx.DiGraph).edges)
+    with pytest.raises(nc.NodecastError, match="one name"):
+        write_network(nx.path_graph([names[0], spelt[0]], nx.DiGraph), tmp_path / "out.graphml")
 
 
 def test_a_fan_draws_the_forecast(counts, counts_model):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from typing import TypeVar
 
+from nodecast.analysis.cluster import Lost, run_on_cluster
 from nodecast.errors import NodecastError
 
 Job = TypeVar("Job")
@@ -13,26 +15,14 @@ Result = TypeVar("Result")
 
 def run_jobs(
     function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None
-) -> Iterator[tuple[int, Result]]:
+) -> Iterator[tuple[int, Result | Lost]]:
     """Yield each job's position and result as it finishes.
 
-    Jobs and results travel by value, so workers need no shared disk. Dask runs the jobs of a lost worker again. Here,
-    jobs run in turn because each fit already uses every core.
+    The function travels to a cluster once, so bind to it the data that the jobs share. Here, jobs run in turn because
+    each fit already uses every core.
     """
     if scheduler is None:
-        yield from enumerate(map(function, jobs))
-        return
-    try:
-        from distributed import Client, as_completed
-    except ImportError:
-        raise NodecastError("A scheduler needs Dask. Install nodecast with its extra `cluster`.") from None
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise NodecastError(
-            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, or check the address."
-        ) from None
-    with client:
-        positions = {client.submit(function, job, pure=False): position for position, job in enumerate(jobs)}
-        for future, result in as_completed(list(positions), with_results=True, loop=client.loop):
-            yield positions.pop(future), result
+        return enumerate(map(function, jobs))
+    if find_spec("distributed") is None:
+        raise NodecastError("A scheduler needs Dask. Install nodecast with its extra `cluster`.")
+    return run_on_cluster(function, jobs, scheduler)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -10,16 +11,20 @@ import warnings
 import typer
 
 from nodecast import __version__
-from nodecast.cli import demo, modelling, research
-from nodecast.cli.options import CACHE, say
+from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research
+from nodecast.cli.options import say
 from nodecast.errors import NodecastError, NodecastWarning
+from nodecast.resources import core_count
+
+# BLAS and XLA size their own pools by these. Left alone, they count cores that a container or a job may not use.
+THREAD_COUNTS = ("OMP_NUM_THREADS", "PJRT_NPROC")
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    modelling.forecast,
-    modelling.fit,
-    modelling.backtest,
-    modelling.network,
+    forecast.forecast,
+    fitting.fit,
+    backtest.backtest,
+    network.network,
     research.simulate,
     research.reproduce,
     demo.demo,
@@ -36,9 +41,11 @@ def _about(version: bool = typer.Option(False, "--version", help="Print the vers
 
 
 def main() -> None:
-    # A second run finds its programs compiled. The library leaves this choice to its caller.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(CACHE / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    cache.keep_compiled_programs()
+    for variable in THREAD_COUNTS:
+        os.environ.setdefault(variable, str(core_count()))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -49,3 +56,6 @@ def main() -> None:
         except (NodecastError, OSError, MemoryError) as error:
             say(f"Error: {' '.join(str(error).split()) or 'Out of memory. Use less data.'}")
             sys.exit(1)
+        finally:
+            if "jax" in sys.modules:  # nothing else adds to the cache
+                cache.trim()

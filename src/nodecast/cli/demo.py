@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import nodecast as nc
-from nodecast.cli.options import Seed, say
+from nodecast.cli.options import Seed, check_outputs, say
 
 WINDOW, HORIZON, TEST_RUNS = 12, 24, 8
 
@@ -27,6 +27,7 @@ def demo(
     from nodecast.report.style import save
 
     output.mkdir(parents=True, exist_ok=True)
+    check_outputs([], [output / "forecast.png", output / "report.html"])
     system = nc.simulate(
         "food-web",
         nodes=nodes,

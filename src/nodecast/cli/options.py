@@ -8,13 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import platformdirs
 from typer import Argument, Option
 
 from nodecast.errors import NodecastError
 from nodecast.forecasters.registry import AUTO, MODELS
-
-CACHE = platformdirs.user_cache_path("nodecast")
 
 Text = str | None
 Texts = list[str] | None
@@ -25,8 +22,9 @@ Horizon = Annotated[int, Option(min=1, help="How many steps to forecast.")]
 MODEL_NAMES = ", ".join([AUTO, *MODELS])
 ModelName = Annotated[Text, Option("--model", help=f"One of {MODEL_NAMES}.", show_default="auto")]
 Window = Annotated[int | None, Option(min=1, help="The history that a forecast is sure to have.")]
-Metric = Annotated[str, Option(help="What auto trains and chooses for: mae, rmse or mape.")]
+Metric = Annotated[Text, Option(help="What auto trains and chooses for: mae, rmse or mape.", show_default="mae")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+FitSeed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.", show_default="0")]
 Settings = Annotated[Texts, Option("--option", metavar="NAME=VALUE", help="An option of the model, such as epochs=20.")]
 From = Annotated[Path | None, Option("--from", help="Use this saved model instead of fitting one.")]
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Run the fits on this Dask scheduler.")]
@@ -103,11 +101,11 @@ def settings(texts: Texts) -> dict[str, Any]:
 
 def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
     """Before any long work, and so that no result replaces an input or another result."""
-    from nodecast.files import require_writable
+    from nodecast.files import is_stream, require_writable
 
     taken = [path.resolve() for path in inputs if path]
     for path in filter(None, outputs):
         require_writable(path)
-        if path.resolve() in taken:
+        if path.resolve() in taken and not is_stream(path):
             raise NodecastError(f"{path} is also an input or another output of this command. Choose another name.")
         taken.append(path.resolve())

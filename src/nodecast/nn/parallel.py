@@ -1,9 +1,10 @@
-"""Using every core and device. XLA does not spread small programs over cores, but threads can."""
+"""Compiling programs, and running them on every core and device. XLA does not spread small ones, but threads can."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial, wraps
 from typing import Any, TypeVar
 
 import jax
@@ -14,9 +15,56 @@ from nodecast.threads import in_parallel
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CpuOption = tuple[str, Any]
+
 # XLA's older CPU code generator compiles in half the time, and its code is as fast except in loops over pairs.
-compiled = partial(jax.jit, compiler_options={"xla_cpu_use_fusion_emitters": False})
-compiled_for_pairs = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+OLDER_CODE_GENERATOR: CpuOption = ("xla_cpu_use_fusion_emitters", False)
+WIDEST_VECTORS: CpuOption = ("xla_cpu_prefer_vector_width", 512)
+
+
+@cache
+def _first_process() -> int:
+    """The process that first ran JAX. A forked child inherits this answer."""
+    return os.getpid()
+
+
+def require_not_forked() -> None:
+    """Not a NodecastError, which `auto` would take for one candidate's failure and so quietly do without JAX."""
+    if os.getpid() != _first_process():
+        raise RuntimeError(
+            "This process was forked after JAX had started, and JAX would hang in it. Start processes with "
+            'multiprocessing.get_context("spawn"), or fork before the first fit or forecast.'
+        )
+
+
+def _compile(option: CpuOption, function: Callable[..., Any] | None = None, **settings: Any) -> Any:
+    """`jax.jit`, with the option where it applies. That is settled at the call, as importing must not start JAX."""
+    if function is None:
+        return partial(_compile, option, **settings)
+    plain, tuned = jax.jit(function, **settings), jax.jit(function, compiler_options=dict([option]), **settings)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        require_not_forked()
+        return (tuned if _applies(option) else plain)(*arguments, **keywords)
+
+    return call
+
+
+@cache
+def _applies(option: CpuOption) -> bool:
+    """XLA adds and drops options between releases, and the only way to ask is to compile with one."""
+    if jax.default_backend() != "cpu":
+        return False
+    try:
+        jax.jit(lambda: None).lower().compile(dict([option]))
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+compiled = partial(_compile, OLDER_CODE_GENERATOR)
+compiled_for_pairs = partial(_compile, WIDEST_VECTORS)
 
 
 def lane_count() -> int:
@@ -27,7 +75,8 @@ def lane_count() -> int:
 
 def on_devices(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`in_parallel`, with the items dealt out among the devices. Work that already has a device stays on it."""
-    devices, chosen = jax.local_devices(), jax.config.jax_default_device
+    require_not_forked()
+    devices, chosen = jax.local_devices(), jax.default_device.value
 
     def run(number: int) -> Result:
         dealt = devices[number % len(devices)] if len(devices) > 1 else None

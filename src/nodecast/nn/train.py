@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,19 +15,17 @@ import optax
 from jaxtyping import Array, Float
 
 from nodecast.errors import NodecastError
-from nodecast.nn.parallel import compiled, compiled_for_pairs, each, lane_count, on_devices
+from nodecast.nn.checkpoint import Checkpoint, Leaves, TrainingState
+from nodecast.nn.parallel import compiled, compiled_for_pairs, each, lane_count, on_devices, require_not_forked
 from nodecast.progress import Monitor
-from nodecast.storage import codec
-from nodecast.storage.records import ClassTable
 
 Net = TypeVar("Net")
 Batch = tuple[Any, ...]  # arrays, or trees of them
 Loss = Callable[..., Float[Array, ""]]
-Leaves = list[Any]
 
 _COMPILING = threading.Lock()
-RECOVERIES = 6
-SAVE_EVERY = 5.0  # seconds; the clock decides only when a checkpoint is written, never the result
+RECOVERIES = 6  # how often a training may take back a stretch whose loss is not finite
+BACK_OFF = 4  # what each recovery divides the learning rate by
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,6 @@ class Optimiser:
     def build(self) -> optax.GradientTransformation:
         adam = optax.scale_by_adam(b2=self.memory)
         return optax.chain(optax.clip_by_global_norm(self.clip), adam, optax.add_decayed_weights(self.weight_decay))
-
-
-@dataclass
-class TrainingState:
-    weights: Leaves
-    moments: Leaves
-    best: Leaves
-    best_score: float = np.inf
-    step: int = 0
-    recoveries: int = 0
-
-
-_CHECKPOINT_CLASSES = ClassTable([{"TrainingState": TrainingState}])
 
 
 def cosine(rate: float, steps: int, warmup: int = 0) -> Float[np.ndarray, " step"]:
@@ -80,14 +64,14 @@ def train(
     With `per_example`, the loss is of one example and a batch is shared out among cores and devices. A stretch whose
     loss is not finite is taken back, and training goes on from the last good weights at a quarter of the rate.
     """
+    require_not_forked()
     weights, structure = jax.tree.flatten(jax.device_get(net))
     shapes, moment_structure = jax.tree.flatten(
         jax.eval_shape(optimiser.build().init, eqx.filter(weights, eqx.is_inexact_array))
     )
     fresh = [np.zeros(shape.shape, shape.dtype) for shape in shapes]
-    path = monitor.checkpoints / f"{label}.state" if monitor.checkpoints else None
-    state = codec.read(path, _CHECKPOINT_CLASSES) if path and path.exists() else TrainingState(weights, fresh, weights)
-    saved_at = time.monotonic()
+    checkpoint = Checkpoint(monitor.checkpoints, label)
+    state = checkpoint.resume(TrainingState(weights, fresh, weights))
     with _COMPILING:  # or every thread would compile the same program
         if per_example:
             _mean_gradient(loss, structure, weights, _shards(batch(0))[0])
@@ -101,7 +85,7 @@ def train(
         for step in stretch:
             if monitor.stop.is_set():
                 raise KeyboardInterrupt
-            rate = np.float32(rates[step] / 4**state.recoveries)
+            rate = np.float32(rates[step] / BACK_OFF**state.recoveries)
             if per_example:
                 value, gradients = _shared_gradient(loss, structure, weights, batch(step))
                 weights, moments = _update(optimiser, weights, moments, gradients, rate)
@@ -112,10 +96,10 @@ def train(
             losses.append(value)
         weights, moments, losses = jax.device_get((weights, jax.tree.leaves(moments), losses))
         sound = np.isfinite(losses).all() and all(np.isfinite(leaf).all() for leaf in weights)
-        score = (validate(jax.tree.unflatten(structure, weights)) if validate else -stretch.stop) if sound else np.nan
-        if np.isfinite(score):
+        score = validate(jax.tree.unflatten(structure, weights)) if sound and validate else 0.0
+        if sound and np.isfinite(score):
             state.weights, state.moments, state.step = weights, moments, stretch.stop
-            if score < state.best_score:
+            if validate is None or score < state.best_score:
                 state.best, state.best_score = weights, float(score)
         elif state.recoveries < RECOVERIES:
             state.weights, state.moments, state.recoveries = state.best, fresh, state.recoveries + 1
@@ -123,14 +107,11 @@ def train(
             state.step = len(rates)
         else:
             raise NodecastError(
-                f"Training {label} gave a loss that is not finite, even at {4**RECOVERIES} times less than the "
+                f"Training {label} gave a loss that is not finite, even at {BACK_OFF**RECOVERIES} times less than the "
                 "learning rate. Lower learning_rate, look for extreme values in the data, or try model 'ridge'."
             )
         monitor.report(label, state.step / len(rates))
-        if path and (state.step == len(rates) or time.monotonic() - saved_at > SAVE_EVERY):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            codec.write(path, state, _CHECKPOINT_CLASSES)
-            saved_at = time.monotonic()
+        checkpoint.keep(state, finished=state.step == len(rates))
     return jax.tree.unflatten(structure, state.best)
 
 

@@ -24,30 +24,33 @@ PUBLISHED_WINDOWS = {
     2: [("11-29", "12-12"), ("12-07", "12-19"), ("12-14", "12-26")],
     3: [("11-29", "12-09"), ("12-06", "12-26")],
 }
+TRAINING_WINDOW_STRIDE, VALIDATION_WINDOWS = 3, 5  # days between two windows' starts; the last ones validate
+FIGURE_6_LEADS = [0, 50, 160]  # at 0.125, 0.375 and 0.925 of the final time
+MOST_PANELS_KEPT = 8  # few are enough, as jobs on the same data come one after another
 _SIMULATED: dict[str, nc.Panel] = {}
 
 
 @dataclass(frozen=True)
 class Job:
-    """The cells that share a fit. `inputs` holds the outside data that they need."""
+    """The cells that share a fit."""
 
     fit: Fit
     cells: list[Cell]
     model: nc.Model | None
-    inputs: dict[str, Any]
 
 
-def run_job(job: Job) -> tuple[nc.Model | None, list[Result]]:
+def run_job(inputs: dict[str, Any], job: Job) -> tuple[nc.Model | None, list[Result]]:
+    """`inputs` holds the outside data."""
     start = time.perf_counter()
     try:
-        model = job.model or _fit(job.fit, job.inputs)
+        model = job.model or _fit(job.fit, inputs)
     except nc.NodecastError as error:
         return None, [{"failure": str(error)}] * len(job.cells)
     seconds, trials, results = time.perf_counter() - start, {}, []
     for cell in job.cells:
         key = codec.fingerprint([cell.test, cell.settings.get("noise")])
         if key not in trials:
-            trials = {key: _Trial(model, _panel(cell.test, job.inputs), cell)}
+            trials = {key: _Trial(model, _panel(cell.test, inputs), cell)}
         try:
             results.append(getattr(trials[key], cell.measure)(**cell.settings) | {"fit_seconds": seconds})
         except nc.NodecastError as error:
@@ -61,7 +64,7 @@ def _panel(data: Data, inputs: dict[str, Any]) -> nc.Panel:
     if data.topology == "proteins":
         return nc.simulate(data.dynamics, runs=data.runs, graph=inputs["proteins"], same_nodes=False, seed=data.seed)
     if (key := codec.fingerprint(data)) not in _SIMULATED:
-        if len(_SIMULATED) > 8:  # jobs on the same data come one after another
+        if len(_SIMULATED) > MOST_PANELS_KEPT:
             _SIMULATED.clear()
         _SIMULATED[key] = nc.simulate(data.dynamics, data.topology, runs=data.runs, seed=data.seed, **data.options)
     return _SIMULATED[key]
@@ -74,11 +77,10 @@ def _fit(fit: Fit, inputs: dict[str, Any]) -> nc.Model:
     days = panel.axis.labels(panel.times[0]).get_loc(LAST_TRAINING_DAY) + 1
     if fit.model in ("auto", "ridge", "last-value"):
         return nc.fit(_covid_runs(panel, ["deaths"], [0], days), fit.horizon, **common)  # type: ignore[arg-type]
-    # A training window starts every three days, and the last five validate.
     length, features = fit.window + fit.horizon, [name for name in panel.variables if name != "total_deaths"]
-    runs = _covid_runs(panel, features, list(range(0, days - length + 1, 3)), length)
+    runs = _covid_runs(panel, features, list(range(0, days - length + 1, TRAINING_WINDOW_STRIDE)), length)
     runs = replace(runs, same_nodes=False)  # one scale for all states, so that the loss counts deaths
-    return nc.fit(runs, fit.horizon, fit.window, validation=runs.runs[-5:], **common, **fit.options)  # type: ignore[arg-type]
+    return nc.fit(runs, fit.horizon, fit.window, validation=runs.runs[-VALIDATION_WINDOWS:], **common, **fit.options)  # type: ignore[arg-type]
 
 
 def _covid_runs(panel: nc.Panel, variables: list[str], starts: list[int], length: int) -> nc.Panel:
@@ -123,8 +125,7 @@ class _Trial:
         return {"value": np.mean(errors), "curve": errors}
 
     def states(self) -> Result:
-        """At 0.125, 0.375 and 0.925 of the final time."""
-        truth, forecast = (path[0, [0, 50, 160]].tolist() for path in self.paths)
+        truth, forecast = (path[0, FIGURE_6_LEADS].tolist() for path in self.paths)
         return self.error() | {"truth": truth, "forecast": forecast}
 
     def deaths(self, protocol: str, weeks: int, metric: str, carry_on: bool) -> Result:

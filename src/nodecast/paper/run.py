@@ -5,28 +5,30 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from importlib import resources
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import nodecast as nc
+from nodecast.analysis.cluster import Lost
 from nodecast.analysis.jobs import run_jobs
 from nodecast.errors import NodecastError, require_known, warn
-from nodecast.files import replacing
+from nodecast.files import replacing, require_writable
 from nodecast.forecasters.registry import options_of
 from nodecast.paper import figures
 from nodecast.paper.cells import Cell, Data
 from nodecast.paper.covid import read_covid
 from nodecast.paper.experiments import EXPERIMENTS
 from nodecast.paper.measures import Job, run_job
+from nodecast.paper.summary import markdown, summarise
 from nodecast.progress import progress_bars
 from nodecast.readers.edges import read_edges
 from nodecast.storage import codec
 
-KEYS = ["row", "column", "model"]
+# A quick run's data. So few nodes need a high density to have links at all.
+QUICK_RUNS, QUICK_NODES, QUICK_DENSITY, QUICK_EPOCHS = 6, 12, 0.3, 2
 
 
 def reproduce(
@@ -64,6 +66,9 @@ def reproduce(
         for cell in chosen
     ]
     store = _Store(folder, inputs)
+    stem = folder / (f"{name}-quick" if quick else name)
+    for suffix in (".csv", ".md"):
+        require_writable(stem.with_suffix(suffix))
     if not stored_only:
         _run_missing(name, chosen, store, scheduler)
     rows = pd.DataFrame(
@@ -72,9 +77,8 @@ def reproduce(
             for cell in chosen
         ]
     )
-    summary = _summarise(rows, None if quick else name)
-    text = _markdown(summary)
-    stem = folder / (f"{name}-quick" if quick else name)
+    summary = summarise(rows, None if quick else name)
+    text = markdown(summary)
     with replacing(stem.with_suffix(".csv")) as scratch:
         summary.to_csv(scratch, index=False)
     with replacing(stem.with_suffix(".md")) as scratch:
@@ -151,11 +155,10 @@ def _read_inputs(needs: set[str | None], sources: dict[str, Path | None]) -> dic
 
 def _shrunk(cell: Cell) -> Cell:
     def small(data: Data) -> Data:
-        return replace(
-            data, runs=min(data.runs, 6), options=data.options | {"nodes": 12, "p": max(data.options.get("p", 0), 0.3)}
-        )
+        network = {"nodes": QUICK_NODES, "p": max(data.options.get("p", 0), QUICK_DENSITY)}
+        return replace(data, runs=min(data.runs, QUICK_RUNS), options=data.options | network)
 
-    options = cell.fit.options | ({"epochs": 2} if "epochs" in options_of(cell.fit.model) else {})
+    options = cell.fit.options | ({"epochs": QUICK_EPOCHS} if "epochs" in options_of(cell.fit.model) else {})
     return replace(cell, fit=replace(cell.fit, data=small(cell.fit.data), options=options), test=small(cell.test))
 
 
@@ -165,48 +168,17 @@ def _run_missing(name: str, cells: list[Cell], store: _Store, scheduler: str | N
         if not store.cell_path(cell).exists():
             groups.setdefault(store.model_path(cell), []).append(cell)
     paths = list(groups)
-    jobs = [
-        Job(group[0].fit, group, nc.load(path) if path.exists() else None, store.inputs)
-        for path, group in groups.items()
-    ]
+    jobs = [Job(group[0].fit, group, nc.load(path) if path.exists() else None) for path, group in groups.items()]
     with progress_bars() as report:
-        report(name, 0)
-        for done, (position, (model, results)) in enumerate(run_jobs(run_job, jobs, scheduler), 1):
-            if model and not jobs[position].model:
-                model.save(paths[position])
-            for cell, result in zip(jobs[position].cells, results, strict=True):
-                store.keep(cell, result)
+        report(name, 0.0)
+        for done, (position, outcome) in enumerate(run_jobs(partial(run_job, store.inputs), jobs, scheduler), 1):
             report(name, done / len(jobs))
-
-
-def _summarise(rows: pd.DataFrame, name: str | None) -> pd.DataFrame:
-    """The spread is across seeds where there are several, and otherwise across test runs."""
-    groups = rows.reindex(columns=[*KEYS, "value", "spread", "failure"]).groupby(KEYS, sort=False)
-    summary = groups.agg(
-        value=("value", "mean"), spread=("spread", "mean"), seeds=("value", "count"), failed=("failure", "count")
-    )
-    summary["spread"] = summary["spread"].where(summary["seeds"] < 2, groups["value"].std())
-    with (resources.files("nodecast.paper") / "published.csv").open() as file:
-        published = pd.read_csv(file)
-    return summary.reset_index().merge(
-        published[published["experiment"] == name].drop(columns="experiment"), "left", KEYS
-    )
-
-
-def _markdown(summary: pd.DataFrame) -> str:
-    def number(value: float) -> str:
-        return f"{value:.0f}" if 1000 <= value < 1e6 else f"{value:.3g}" if value >= 1e-3 else f"{value:.1e}"
-
-    def entry(cell: Any) -> str:
-        ours = "failed" if cell.failed else "not run" if np.isnan(cell.value) else number(cell.value)
-        ours += f" ± {number(float(f'{cell.spread:.2g}'))}" if cell.spread > 0 else ""
-        return ours if np.isnan(cell.published) else f"{ours} ({cell.published:g})"
-
-    lines = ["Ours ± spread (published)."]
-    for row, part in summary.groupby("row", sort=False):
-        columns = list(part["column"].unique())
-        lines += ["", f"| {row} | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
-        for model, cells in part.groupby("model", sort=False):
-            entries = {cell.column: entry(cell) for cell in cells.itertuples()}
-            lines.append(f"| {model} | {' | '.join(entries.get(column, '') for column in columns)} |")
-    return "\n".join(lines)
+            job = jobs[position]
+            if isinstance(outcome, Lost):  # not stored, so that the next run tries again
+                warn(f"Some cells of {job.fit.model} were not run: {outcome.value}")
+                continue
+            model, results = outcome
+            if model and not job.model:
+                model.save(paths[position])
+            for cell, result in zip(job.cells, results, strict=True):
+                store.keep(cell, result)

@@ -13,7 +13,8 @@ from nodecast.mechanism.links import FOUND
 from nodecast.report.style import BLUE, INK, MUTED, RED, Picture, grid, plain
 from nodecast.report.tables import links_table
 
-MOST_LINKS, MOST_LABELS, MOST_CELLS = 400, 40, 500
+MOST_LINKS, MOST_LABELS, MOST_NODES = 400, 40, 500
+LABEL_SIZE = (0.3, 0.08)  # in a layout that spans -1 to 1
 
 
 def plot_network(graph: nx.DiGraph, kind: str = "graph") -> Picture:
@@ -45,7 +46,7 @@ def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
     distances = {node: {other: steps[node].get(other, cap) for other in drawn} for node in drawn}
     places = (
         nx.kamada_kawai_layout(drawn, distances)
-        if 2 < len(drawn) <= MOST_CELLS
+        if 2 < len(drawn) <= MOST_NODES
         else nx.spring_layout(drawn, weight=None, seed=0)
     )
     size, weights = (330 if small else 18), np.array([weight for *_, weight in drawn.edges(data="weight")])
@@ -76,18 +77,18 @@ def _spaced_hubs(graph: nx.DiGraph, places: dict[str, np.ndarray], most: int = 1
     """The best-linked nodes whose labels do not cover each other."""
     named: list[str] = []
     for node in sorted(graph, key=graph.degree, reverse=True):
-        if all(np.any(np.abs(places[node] - places[other]) > (0.3, 0.08)) for other in named[:most]):
+        if all(np.any(np.abs(places[node] - places[other]) > LABEL_SIZE) for other in named[:most]):
             named.append(node)
     return named[:most]
 
 
 def _draw_matrix(graph: nx.DiGraph, axis: Any) -> None:
     nodes, title = list(graph), "Effect of source on target"
-    if len(nodes) > MOST_CELLS:
+    if len(nodes) > MOST_NODES:
         strength = {node: sum(abs(weight) for *_, weight in graph.out_edges(node, data="weight")) for node in nodes}
         nodes, title = (
-            sorted(nodes, key=lambda node: -strength[node])[:MOST_CELLS],
-            f"{title}, for the {MOST_CELLS} strongest sources",
+            sorted(nodes, key=lambda node: -strength[node])[:MOST_NODES],
+            f"{title}, for the {MOST_NODES} strongest sources",
         )
     weights = nx.to_numpy_array(graph, nodes).T
     top = np.sort(np.abs(weights), axis=None)[-max(len(nodes) // 4, 1)] or 1

@@ -24,6 +24,7 @@ from nodecast.report.style import png
 from nodecast.report.tables import links_table
 
 MOST_SERIES = 5000
+LISTED_LINKS = 12
 
 
 def write_report(
@@ -59,7 +60,7 @@ def write_report(
         error_picture=_embedded(backtest.plot()) if backtest else None,
         graph=graph,
         found=None if links is None else int((links["stability"] >= FOUND).sum()),
-        links=None if links is None else links.head(12).to_dict("records"),
+        links=None if links is None else links.head(LISTED_LINKS).to_dict("records"),
         network_pictures=[_embedded(plot_network(graph, kind)) for kind in ("graph", "matrix")] if graph else [],
         number=lambda value: "–" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
     )
@@ -87,14 +88,14 @@ def _series(forecast: Forecast, truth: Panel | None) -> dict[str, Any]:
     for run, variable, node in cells[:MOST_SERIES]:
         names = (forecast.runs[run], forecast.nodes[node], forecast.variables[variable])
         times, past = (part[-shown_history(forecast) :] for part in observed(forecast.history, *names))
-        label = (
-            names[1]
-            + f" · {names[2]}" * (len(forecast.variables) > 1)
-            + f" · run {names[0]}" * (len(forecast.runs) > 1)
-        )
+        parts = [names[1]]
+        if len(forecast.variables) > 1:
+            parts.append(names[2])
+        if len(forecast.runs) > 1:
+            parts.append(f"run {names[0]}")
         order = np.argsort(forecast.times[run])
         entry = {
-            "label": label,
+            "label": " · ".join(parts),
             "times": clock(times),
             "past": numbers(past),
             "ahead": clock(forecast.times[run, order]),

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest
 
 MOST_PANELS = 12
+FEWEST_FOR_A_LINE = 3  # fewer forecasts get markers
+HORIZONS_SHOWN, FEWEST_ROWS_SHOWN = 4, 60  # of the history
 
 
 def shown_history(forecast: Forecast) -> int:
-    return max(4 * forecast.values.shape[1], 60)
+    return max(HORIZONS_SHOWN * forecast.values.shape[1], FEWEST_ROWS_SHOWN)
 
 
 def observed(panel: Panel, run: str, node: str, variable: str) -> tuple[np.ndarray, Float[np.ndarray, " time"]]:
@@ -74,7 +76,7 @@ def plot_forecast(
             ahead,
             values[:, column],
             color=BLUE,
-            marker="." * (len(ahead) < 3),
+            marker="." if len(ahead) < FEWEST_FOR_A_LINE else "",
             label="scenario" if forecast.baseline else "forecast",
         )
         if forecast.baseline:

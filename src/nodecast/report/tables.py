@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import pandas as pd
 
 from nodecast.errors import NodecastError, listed
 from nodecast.files import PathLike, replacing, require_writable
 from nodecast.readers.numbers import looks_numeric
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx")
 SHEET_ROWS = 1_048_575
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def require_table_path(path: PathLike, *others: str) -> None:
@@ -51,10 +56,27 @@ def links_table(graph: nx.DiGraph) -> pd.DataFrame:
 
 def write_network(graph: nx.DiGraph, path: PathLike | None) -> None:
     if path is not None and Path(path).suffix.lower() == ".graphml":
-        with replacing(path) as scratch:
-            nx.write_graphml(graph, scratch)
+        _write_graphml(graph, path)
     else:
         write_table(links_table(graph), path)
+
+
+def _write_graphml(graph: nx.DiGraph, path: PathLike) -> None:
+    import networkx as nx
+
+    escaped = nx.relabel_nodes(graph, _for_xml)
+    if len(escaped) < len(graph):
+        raise NodecastError("Two nodes have one name once their control characters are spelt out. Rename one of them.")
+    escaped.graph.update({key: _for_xml(value) for key, value in graph.graph.items()})
+    with replacing(path) as scratch:
+        nx.write_graphml(escaped, scratch)
+
+
+def _for_xml(cell: Any) -> Any:
+    r"""XML cannot hold most control characters at all, so they are spelt out, as in \x07."""
+    if not isinstance(cell, str):
+        return cell
+    return NOT_IN_XML.sub(lambda match: match[0].encode("unicode_escape").decode(), cell)
 
 
 def _as_text(cell: object) -> object:
@@ -87,10 +109,16 @@ def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
         raise NodecastError(
             f"The table has {len(frame):,} rows, and a sheet holds {SHEET_ROWS:,}. Write CSV or Parquet."
         )
-    zoned = {name: _iso(column) for name, column in frame.items() if isinstance(column.dtype, pd.DatetimeTZDtype)}
+    columns = {}
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            column = _iso(column)
+        elif column.dtype.kind == "O":
+            column = column.map(_for_xml, na_action="ignore")
+        columns[_for_xml(name)] = column
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
-        frame.assign(**zoned).to_excel(writer, index=False)
+        pd.DataFrame(columns).to_excel(writer, index=False)
         for row in writer.book.active.iter_rows():
             for cell in row:
-                if cell.data_type == "f":
+                if isinstance(cell.value, str):  # and not a formula or an error, whatever it looks like
                     cell.data_type = "s"

@@ -1,0 +1,71 @@
+"""A backtest's folds: which rows a model is fitted on, and from where it forecasts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from nodecast.data.timeaxis import ON_GRID, TimeAxis
+from nodecast.errors import NodecastError
+from nodecast.panel import Panel
+
+ORIGINS_PER_RUN = 8
+# Without a window, a held-out run is first forecast after this share of it, or after this many steps if that is sooner.
+FIRST_ORIGIN_SHARE, FIRST_ORIGIN_STEPS = 0.25, 15
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """It only points into the panel, so that a cluster gets the data once."""
+
+    runs: Int[np.ndarray, " run"]  # to fit on
+    lengths: Int[np.ndarray, " run"] | None  # how many of their rows, if not all
+    origins: list[tuple[int, int]]  # a run of the panel, and how many of its rows are history
+
+    def training_data(self, panel: Panel) -> Panel:
+        if self.lengths is None:
+            return panel.select(self.runs)
+        train = panel.select(self.runs, self.lengths)
+        # Even the step must not be inferred from later rows.
+        return replace(train, axis=TimeAxis.infer(train.times, panel.axis.zone))
+
+
+def by_time(panel: Panel, horizon: int, count: int) -> list[Fold]:
+    """One cutoff holds for all runs, so that no run lends a later time to another."""
+    positions, folds = panel.axis.positions(panel.times), []
+    for horizons_back in range(count, 0, -1):
+        lengths = np.sum(positions <= np.nanmax(positions) - horizons_back * horizon + ON_GRID, 1)
+        if lengths.max() < 2:
+            raise NodecastError(
+                f"{count} folds of {horizon} steps leave no history to fit on. Use fewer folds or a shorter horizon."
+            )
+        origins = [(run, int(length)) for run, length in enumerate(lengths) if 0 < length < panel.lengths[run]]
+        folds.append(Fold(np.flatnonzero(lengths), lengths[lengths > 0], origins))
+    return folds
+
+
+def by_run(panel: Panel, horizon: int, window: int | None, count: int, seed: int) -> list[Fold]:
+    """Every run is held out once. A single fold holds out half of them."""
+    if len(panel.runs) < 2:
+        raise NodecastError("Holding out runs needs at least two. Use --by time.")
+    order = np.random.default_rng(seed).permutation(len(panel.runs))
+    positions, folds = panel.axis.positions(panel.times), []
+    for held in np.array_split(order, min(max(count, 2), len(order)))[:count]:
+        origins = [
+            (run, length)
+            for run in np.sort(held).tolist()
+            for length in _history_lengths(positions[run, : panel.lengths[run]], horizon, window)
+        ]
+        folds.append(Fold(np.setdiff1d(order, held), None, origins))
+    return folds
+
+
+def _history_lengths(positions: Float[np.ndarray, " row"], horizon: int, window: int | None) -> list[int]:
+    """Origins about a horizon apart."""
+    age = positions - positions[0]
+    first = window - 1 if window else min(FIRST_ORIGIN_STEPS, np.floor(FIRST_ORIGIN_SHARE * (age[-1] + 1)))
+    count = int(np.clip((age[-1] - first) // horizon, 1, ORIGINS_PER_RUN))
+    rows = np.searchsorted(age, np.linspace(first, max(age[-1] - horizon, first), count) - ON_GRID)
+    return [row + 1 for row in np.unique(rows).tolist() if row + 1 < len(age)]

@@ -1,0 +1,101 @@
+"""`nodecast fit`, and how every command comes by its model: it fits one, or opens a saved one."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import nodecast as nc
+from nodecast.cli.cache import CHECKPOINTS
+from nodecast.cli.options import (
+    File,
+    FitSeed,
+    Horizon,
+    Metric,
+    ModelName,
+    Settings,
+    Text,
+    Texts,
+    Window,
+    check_outputs,
+    say,
+    settings,
+    with_reading,
+)
+from nodecast.errors import NodecastError
+
+
+@dataclass(frozen=True)
+class FitFlags:
+    """The flags that only a fit reads, each named as its flag. None is one that was left out."""
+
+    model: Text = None
+    window: int | None = None
+    metric: Text = None
+    seed: int | None = None
+    option: Texts = None
+
+    def fit(self, panel: "nc.Panel", horizon: int) -> "nc.Model":
+        from nodecast.pipeline.fitting import check_settings, checked_history
+
+        chosen = (horizon, self.window, self.model or "auto", self.metric or "mae", self.seed or 0)
+        # What can be refused is refused first, so that an error is the only line.
+        check_settings(*chosen, settings(self.option))
+        checked_history(panel, horizon, self.window)
+        state(panel)
+        fitted = nc.fit(panel, *chosen, checkpoint=CHECKPOINTS, **settings(self.option))
+        say(fitted.describe())
+        return fitted
+
+    def refuse(self, **others: object) -> None:
+        """With a saved model, these and the `others` would be ignored."""
+        if given := [name for name, value in (asdict(self) | others).items() if value not in (None, [])]:
+            raise _already_settled(given)
+
+
+@with_reading
+def fit(
+    file: File,
+    reading: dict[str, Any],
+    horizon: Horizon,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    model: ModelName = None,
+    window: Window = None,
+    metric: Metric = None,
+    seed: FitSeed = None,
+    option: Settings = None,
+) -> None:
+    """Fit a model and save it. An interrupted fit goes on when you run it again."""
+    check_outputs([file], [output])
+    FitFlags(model, window, metric, seed, option).fit(nc.read(file, **reading), horizon).save(output)
+
+
+def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":
+    """The table, whose variables take the saved model's roles. A reading flag may repeat those, but not change them."""
+    own = model.schema.roles
+    covariates = {role: names for role in ("past", "known", "static") if (names := getattr(own, role))}
+    changed = [role for role in ("past", "known", "static") if set(reading.get(role, ())) - set(getattr(own, role))]
+    if "targets" in reading and set(reading["targets"]) != set(own.targets):
+        changed.append("target")
+    if reading.get("same_nodes") is False and model.schema.nodes is not None:
+        changed.append("different-nodes")
+    if changed:
+        raise _already_settled(changed)
+    panel = nc.read(file, **reading | covariates)
+    kinds = {name: kind for name, kind in panel.roles.kinds.items() if name in own.targets}
+    if "kinds" in reading and any(kind != own.kinds.get(name) for name, kind in kinds.items()):
+        raise _already_settled(["kind"])
+    state(panel)
+    return panel
+
+
+def state(panel: "nc.Panel") -> None:
+    say(f"Read {panel.describe()}")
+
+
+def _already_settled(names: list[str]) -> NodecastError:
+    flags = ", ".join(f"--{name}" for name in names)
+    return NodecastError(
+        f"The saved model is already fitted, so it would ignore {flags}. Leave that out, or fit again without --from."
+    )

@@ -1,0 +1,89 @@
+"""`nodecast forecast`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import nodecast as nc
+from nodecast.cli.fitting import FitFlags, read_for
+from nodecast.cli.options import (
+    File,
+    FitSeed,
+    From,
+    Metric,
+    ModelName,
+    Output,
+    ReportPath,
+    Settings,
+    Text,
+    Texts,
+    Window,
+    check_outputs,
+    with_reading,
+)
+from nodecast.cli.what_if import TIMED, parse_link, parse_timed
+from nodecast.errors import NodecastError, require_known
+
+
+@with_reading
+def forecast(
+    file: File,
+    reading: dict[str, Any],
+    horizon: Annotated[int | None, Option(min=1, help="How many steps to forecast.")] = None,
+    at: Annotated[Texts, Option(help="Forecast at this time instead. Repeatable.")] = None,
+    output: Output = None,
+    model: ModelName = None,
+    saved: From = None,
+    report: ReportPath = None,
+    level: Annotated[
+        list[float] | None, Option(help="An interval, in percent. Repeatable.", show_default="80, 95")
+    ] = None,
+    style: Annotated[str, Option("--format", help="table, nixtla or hubverse.")] = "table",
+    reference_date: Annotated[Text, Option(help="The hubverse's reference date.")] = None,
+    hub_target: Annotated[Text, Option(help="The hubverse's target name.")] = None,
+    future: Annotated[Path | None, Option(help="A table with the future of the known covariates.")] = None,
+    clamp: Annotated[Texts, Option(metavar=TIMED, help="What if a node were held at a value?")] = None,
+    push: Annotated[Texts, Option(metavar="NODE=SIZE[@TIME]", help="What if a node were moved once?")] = None,
+    cut: Annotated[Texts, Option(metavar="SOURCE:TARGET", help="What if a link were cut?")] = None,
+    covariates: Annotated[
+        Texts, Option("--set", metavar=TIMED, help="What if a known covariate had this value?")
+    ] = None,
+    window: Window = None,
+    metric: Metric = None,
+    seed: FitSeed = None,
+    option: Settings = None,
+) -> None:
+    """Forecast every node of a table, with intervals."""
+    if not (horizon or at or saved):
+        raise NodecastError("Say how far to forecast, with --horizon or --at.")
+    flags = FitFlags(model, window, metric, seed, option)
+    if saved:
+        flags.refuse(horizon=horizon if at else None)
+    require_known("format", style, ("table", "nixtla", "hubverse"))
+    check_outputs([file, saved, future], [output, report])
+    from nodecast.pipeline.forecast import LEVELS, interval_quantiles
+    from nodecast.pipeline.request import steps_until
+    from nodecast.report.tables import require_table_path, write_table
+
+    if output:
+        require_table_path(output)
+    for percent in level or ():
+        interval_quantiles(percent)
+    fitted = nc.load(saved) if saved else None
+    panel = read_for(fitted, file, reading) if fitted else nc.read(file, **reading)
+    scenario = {
+        "clamp": parse_timed("--clamp", clamp, panel),
+        "push": parse_timed("--push", push, panel),
+        "covariates": parse_timed("--set", covariates, panel),
+        "cut": [parse_link(text, panel) for text in cut or []],
+    }
+    fitted = fitted or flags.fit(panel, horizon or steps_until(panel, at or []))
+    result = fitted.forecast(panel, None if at else horizon, at or None, future=future, **scenario)  # type: ignore[arg-type]
+    if style == "hubverse":
+        table = result.to_hubverse(reference_date, hub_target, level or None)
+    else:
+        table = (result.to_nixtla if style == "nixtla" else result.to_frame)(level or LEVELS)
+    if report:
+        nc.write_report(report, fitted, panel, result, title=file.name)
+    write_table(table, output)
