@@ -11,6 +11,8 @@ from nodecast.pipeline.model_file import SHARED_CLASSES
 from nodecast.storage import codec
 
 FROZEN = Path(__file__).parent.with_name("frozen")
+# Bridged values no longer pass for calm ones, which widens these intervals a little.
+MENDED = {("format-1", "uneven", "quantiles")}
 
 
 @pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")
@@ -24,7 +26,8 @@ def test_files_of_every_released_format_give_their_stored_answers(path):
     given = answers(path.stem, nc.load(path))
     assert set(given) == set(expected)
     for name, values in given.items():
-        np.testing.assert_allclose(values, expected[name], rtol=2e-3, atol=2e-4, err_msg=name)
+        mended = (path.parent.name, path.stem, name) in MENDED
+        np.testing.assert_allclose(values, expected[name], rtol=1e-2 if mended else 2e-3, atol=2e-4, err_msg=name)
 
 
 def test_the_frozen_files_hold_every_class_that_a_model_can():

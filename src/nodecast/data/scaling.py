@@ -6,21 +6,41 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from nodecast.data.series import Series
 
 Values = Float[np.ndarray, "*batch node variable"]
 Moment = Float[np.ndarray, "#node variable"]
+Runs = Float[np.ndarray, "run time node variable"]
 COVARIATE_SIZE = 0.2
+ROUNDING = 1e-13  # a spread below this share of the mean is float noise
+OFFSET = 8  # spreads between zero and the lowest value, beyond which zero is not the data's floor
+LARGEST_LOG = 200
 
 
-def moments(values: Float[np.ndarray, "run time node variable"], per_node: bool) -> tuple[Moment, Moment]:
+def by_series(values: Runs, per_node: bool) -> Float[np.ndarray, "row #node variable"]:
+    """A column for each node and variable, or without identities for each variable."""
+    runs, times, nodes, variables = values.shape
+    return values.reshape((runs * times, nodes, variables) if per_node else (runs * times * nodes, 1, variables))
+
+
+def moments(values: Runs, per_node: bool) -> tuple[Moment, Moment]:
     """Mean and standard deviation. What never varies gets its own size as its spread, and what was never seen, 1."""
-    flat = values.reshape(-1, values.shape[2] if per_node else 1, values.shape[3])
+    flat = by_series(values, per_node)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         mean, spread = np.nan_to_num(np.nanmean(flat, 0)), np.nan_to_num(np.nanstd(flat, 0))
-    return mean, np.where(spread > 1e-13 * np.abs(mean), spread, np.where(mean != 0, np.abs(mean), 1))
+    return mean, np.where(spread > ROUNDING * np.abs(mean), spread, np.where(mean != 0, np.abs(mean), 1))
+
+
+def extremes(values: Runs, per_node: bool) -> tuple[Moment, Moment]:
+    """The lowest and the highest value; NaN where there is none."""
+    flat = by_series(values, per_node)
+    return np.fmin.reduce(flat, 0, initial=np.nan), np.fmax.reduce(flat, 0, initial=np.nan)
+
+
+def counts(values: Runs, per_node: bool) -> Int[np.ndarray, "#node variable"]:
+    return np.sum(~np.isnan(by_series(values, per_node)), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +57,9 @@ class Scaling:
     def fit(cls, series: Series, per_node: bool, power: float = 1.0, knee: float = 0.02) -> Scaling:
         """`knee` is a share of the spread."""
         mean, spread = moments(series.values, per_node)
+        lowest, highest = extremes(series.values, per_node)
         if per_node:  # a covariate that only tells nodes apart would vanish under each node's own scaling
-            steady = (
-                np.nan_to_num(np.fmax.reduce(series.values, (0, 1)) - np.fmin.reduce(series.values, (0, 1))) == 0
-            ).all(0)
+            steady = ~np.any(highest > lowest, 0)
             steady[: series.targets] = False
             mean, spread = (
                 np.where(steady, *pair) for pair in zip(moments(series.values, False), (mean, spread), strict=True)
@@ -48,8 +67,8 @@ class Scaling:
         if power == 1:
             return cls(power, mean, spread, np.zeros_like(mean), np.ones_like(mean))
         # Zero is the natural floor, unless an offset has put it far from all the data.
-        lowest = np.nan_to_num(np.fmin.reduce(series.values, (0, 1) if per_node else (0, 1, 2)))
-        zero = np.where((lowest > 8 * spread) | (mean < 0), lowest - spread, 0)
+        lowest = np.nan_to_num(lowest)
+        zero = np.where((lowest > OFFSET * spread) | (mean < 0), lowest - spread, 0)
         bent = cls(power, zero, knee * spread, np.zeros_like(mean), np.ones_like(mean))
         centre, width = moments(bent.apply(series.values), per_node)
         drivers = np.arange(mean.shape[1]) >= series.targets
@@ -79,7 +98,7 @@ class Scaling:
         x = scaled * spread  # the rest is done in place, as a large forecast's time goes on new arrays
         x += centre
         if self.power == 0:
-            np.sinh(x.clip(-200, 200, out=x), out=x)
+            np.sinh(x.clip(-LARGEST_LOG, LARGEST_LOG, out=x), out=x)
         elif self.power != 1:
             x *= 2 + np.abs(x)
         x *= knee

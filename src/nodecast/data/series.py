@@ -67,6 +67,15 @@ class Series:
         return bool(np.all(self.full_rows >= self.lengths))
 
     @cached_property
+    def first_rows(self) -> Int[np.ndarray, "run node target"]:
+        return np.isnan(self.values[..., : self.targets]).argmin(1)
+
+    @cached_property
+    def observed_share(self) -> Float[np.ndarray, " target"]:
+        """Of each target's cells, for the node that has most."""
+        return np.sum(~np.isnan(self.values[..., : self.targets]), (0, 1)).max(0) / self.lengths.sum()
+
+    @cached_property
     def neighbours(self) -> tuple[Int[np.ndarray, "run time node variable"], Int[np.ndarray, "run time node variable"]]:
         """For each cell, the nearest observed row at or before it (or -1) and at or after it (or past the end)."""
         count = self.values.shape[1]
@@ -80,6 +89,12 @@ class Series:
         values = self.values[runs, : lengths.max()]
         values[np.arange(lengths.max()) >= lengths[:, None]] = np.nan
         return replace(self, values=values, times=self.times[runs, : lengths.max()], lengths=lengths)
+
+    def without_blank_end(self) -> Series:
+        """Rows that nobody has reported yet would take the place of real ones among those held out."""
+        observed = ~np.isnan(self.values[..., : self.targets]).all((2, 3))
+        lengths = np.minimum(self.lengths, observed.shape[1] - observed[:, ::-1].argmax(1))
+        return self if np.array_equal(lengths, self.lengths) else self.select(np.arange(len(lengths)), lengths)
 
     def with_values(self, values: Float[np.ndarray, "run time node variable"]) -> Series:
         return replace(self, values=values)

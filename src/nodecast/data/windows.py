@@ -13,6 +13,8 @@ from nodecast.data.series import Series
 
 Window = Float[np.ndarray, "origin step node variable"]
 Leads = Float[np.ndarray, "origin step"]
+WHOLE = 1e-6  # a lead this close to a whole step is one
+SELDOM = 0.3  # a variable that is observed in a smaller share of the rows is silent as a rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,15 @@ class Origins:
     def on(self, series: Series) -> Origins:
         return replace(self, series=series)
 
+    def apart(self, steps: int) -> Origins:
+        """Each origin at the end of a run of its own, followed by `steps` rows that hold only the known covariates."""
+        series, runs, rows = self.series, self.runs[:, None], np.arange(self.rows.max() + steps + 1)
+        ahead = (rows - self.rows[:, None]).clip(0)
+        values = series.values[runs, np.minimum(rows, series.lengths[runs] - 1)]
+        values[ahead > 0, :, : series.unknown] = np.nan
+        times, lengths = series.times[runs, rows - ahead] + ahead, self.rows + steps + 1
+        return Origins(replace(series, values=values, times=times, lengths=lengths), np.arange(len(self)), self.rows)
+
     def recent(self, width: int) -> tuple[Window, Leads]:
         """The last rows as they were observed, and their times from the origin. Rows before the start are blank."""
         return self._rows(np.arange(1 - width, 1))
@@ -61,6 +72,32 @@ class Origins:
         """Values so many steps before the origin. Blanks are bridged from the history alone; NaN if it has none."""
         return self._sample(-lags, self.rows)
 
+    def last(self) -> Float[np.ndarray, "origin 1 node target"]:
+        """The targets' last observed values; NaN if there are none."""
+        return self.past(np.arange(1))[..., : self.series.targets]
+
+    def last_rows(self) -> Int[np.ndarray, "origin node target"]:
+        """Where those values stand, or -1."""
+        series = self.series
+        if np.all(self.rows < series.full_rows[self.runs]):
+            return np.broadcast_to(self.rows[:, None, None], (len(self), series.nodes, series.targets))
+        return series.neighbours[0][self.runs, self.rows, :, : series.targets]
+
+    def silence(self) -> Float[np.ndarray, "origin node target"]:
+        """The steps since each target was last observed, or since its run began."""
+        times, runs = self.series.times, self.runs[:, None, None]
+        return times[runs, self.rows[:, None, None]] - times[runs, self.last_rows().clip(0)]
+
+    def ages(self) -> Float[np.ndarray, "origin node target"]:
+        """The steps since each target was first observed."""
+        times, runs = self.series.times, self.runs[:, None, None]
+        return times[runs, self.rows[:, None, None]] - times[runs, self.series.first_rows[self.runs]]
+
+    def extremes(self) -> tuple[Window, Window]:
+        """The targets' lowest and highest values in each origin's whole run."""
+        values = self.series.values[..., : self.series.targets]
+        return np.fmin.reduce(values, 1, keepdims=True)[self.runs], np.fmax.reduce(values, 1, keepdims=True)[self.runs]
+
     def seen(self, lags: Int[np.ndarray, " step"]) -> Bool[np.ndarray, "origin step node variable"]:
         """Whether `past` rests on an observation there."""
         rows = self._row_at(-lags)
@@ -72,6 +109,17 @@ class Origins:
             return self.truth(steps)[0]
         values = self._sample(np.arange(1, steps + 1), self.series.lengths[self.runs] - 1, hold=False)
         return values[..., : self.series.targets]
+
+    def reporting(self) -> Bool[np.ndarray, "origin 1 node target"]:
+        """The targets that were observed at the origin, and those that seldom are.
+
+        A silent one is estimated before it is forecast, so its held last value is no fair example.
+        """
+        return self.seen(np.arange(1))[..., : self.series.targets] | (self.series.observed_share < SELDOM)
+
+    def lessons(self, steps: int) -> Window:
+        """The `future` of the reporting targets."""
+        return np.where(self.reporting(), self.future(steps), np.nan)
 
     def known(self, steps: int) -> Window:
         """The known covariates at whole steps ahead."""
@@ -118,7 +166,7 @@ class Origins:
 def at_leads(now: Float[np.ndarray, "origin 1 node variable"], path: Window, leads: Leads) -> Window:
     """Read a forecast at whole steps ahead at any leads, through a curve that does not overshoot."""
     leads = leads.clip(0, path.shape[1])
-    if np.all(np.abs(leads - leads.round()) < 1e-6) and leads.min() > 0.5:
+    if np.all(np.abs(leads - leads.round()) < WHOLE) and leads.min() > 0.5:
         return np.take_along_axis(path, leads.round().astype(int)[..., None, None] - 1, axis=1)
     knots = np.concatenate([np.where(np.isnan(now), path[:, :1], now), path], axis=1)
     steps = np.arange(knots.shape[1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -34,6 +34,8 @@ class Forecaster(ABC):
     It is made by a function of a Task, which learns from `task.train`. The held-out origins may settle its choices,
     but are never trained on.
     """
+
+    any_horizon: ClassVar[bool] = False  # whether it sees past the task's horizon by itself
 
     @abstractmethod
     def predict(self, origins: Origins, steps: int) -> Window:

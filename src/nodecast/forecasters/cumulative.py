@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from nodecast.data.outliers import hidden, wild_cells
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
@@ -34,20 +35,16 @@ class Cumulative(Forecaster):
 
     def accumulate(self, origins: Origins, path: Window) -> Window:
         """A total that was last seen before the origin has grown since, at about the first forecast rate."""
-        series, totals = origins.series, list(self.totals)
-        seen_at = series.neighbours[0][origins.runs, origins.rows][..., totals].clip(0)
-        age = (
-            series.times[origins.runs, origins.rows][:, None, None] - series.times[origins.runs[:, None, None], seen_at]
-        )
-        rates = path[..., totals].clip(0)
-        path[..., totals] = (
-            np.nan_to_num(origins.past(np.arange(1))[..., totals]) + age[:, None] * rates[:, :1] + rates.cumsum(1)
-        )
+        totals = list(self.totals)
+        rates, age = path[..., totals].clip(0), origins.silence()[:, None][..., totals]
+        path[..., totals] = np.nan_to_num(origins.last()[..., totals]) + age * rates[:, :1] + rates.cumsum(1)
         return path
 
 
 def increment_task(task: Task, totals: tuple[int, ...]) -> Task:
-    return task.on(_increments(task.train, totals), _increments(task.everything, totals))
+    """A backlog that is reported at once is a wild increment, though the total is not wild."""
+    increments = (_increments(series, totals) for series in (task.train, task.everything))
+    return task.on(*(hidden(series, wild_cells(series, task.same_nodes)) for series in increments))
 
 
 def _increments(series: Series, totals: tuple[int, ...]) -> Series:

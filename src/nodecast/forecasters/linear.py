@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from jaxtyping import Float
 Inputs = Float[np.ndarray, "*row feature"]
 Outputs = Float[np.ndarray, "*row output"]
 PENALTIES = 10.0 ** np.r_[-18:-4:2, -4:2.1:0.5]  # for features of about unit size
+AS_GOOD = 1.005  # of the best error
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +45,9 @@ class RidgePath:
         else:
             solved = np.linalg.solve(self._grams + np.diag(shrink), self._moments.T[..., None])[..., 0].T
         return Linear(self.centre, self.directions @ (solved[:-1] / self.sizes[:, None]), solved[-1])
+
+
+def strongest_of_best(errors: Sequence[float]) -> int:
+    """Of rising penalties that do about equally well, the strongest is the safest."""
+    best = np.fmin.reduce(errors, initial=np.inf)
+    return int(np.flatnonzero(np.nan_to_num(errors, nan=np.inf, posinf=np.inf) <= AS_GOOD * best)[-1])

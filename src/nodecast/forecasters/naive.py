@@ -27,7 +27,7 @@ class Repeat(Forecaster):
     def fit(cls, task: Task, season: int | None = None) -> Self:
         if season is None and not task.seasons:
             raise NodecastError("No season was found in the data. Give one with season=, or use another model.")
-        mean = moments(task.train.values, task.same_nodes)[0]
+        mean = moments(task.reference.values, task.same_nodes)[0]
         if season is not None:
             require_count("season", season)
         candidates = [cls(length, mean) for length in ([season] if season else task.seasons)]

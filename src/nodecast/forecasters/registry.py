@@ -14,6 +14,7 @@ MODELS = {
     "last-value": "nodecast.forecasters.naive:LAST_VALUE",
     "seasonal": "nodecast.forecasters.naive:SEASONAL",
     "ridge": "nodecast.forecasters.ridge:RIDGE",
+    "ridge-across": "nodecast.forecasters.across:ACROSS",
     "direct": "nodecast.forecasters.direct.search:DIRECT",
     "network-ode": "nodecast.forecasters.network_ode.model:NETWORK_ODE",
     "tagode": "nodecast.forecasters.published.tagode:TAGODE",

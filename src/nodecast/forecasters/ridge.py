@@ -9,10 +9,14 @@ import numpy as np
 
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
-from nodecast.forecasters.linear import PENALTIES, Linear, RidgePath
+from nodecast.forecasters.linear import PENALTIES, Linear, RidgePath, strongest_of_best
 from nodecast.forecasters.spec import ModelSpec, always
 from nodecast.forecasters.views import Examples, View
 from nodecast.scoring.task import Task
+
+MOST_ROWS = 30_000
+NOISE_FREE_PENALTY = 1e-7
+SMALL_MISS = 0.3  # of the mean miss, so that a row that is fitted exactly does not take all the weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,26 +30,25 @@ class Ridge(Forecaster):
         return cls.through(View.fit(task), task)[0]
 
     @classmethod
-    def through(cls, view: View, task: Task, rows: int = 30_000) -> tuple[Self, float]:
+    def through(cls, view: View, task: Task, rows: int = MOST_ROWS) -> tuple[Self, float]:
         """The ridge on a view at its best penalty, and its held-out error."""
         path = solve_path(view, view.examples(task, task.origins(), rows))
         trial = view.examples(task, task.held_out, rows // 3)
         errors = [trial.error(path.solve(penalty)(trial.inputs)) for penalty in PENALTIES]
-        # Of penalties that do about equally well, the strongest is the safest.
-        best = np.flatnonzero(np.nan_to_num(errors, nan=np.inf) <= 1.005 * np.fmin.reduce(errors, initial=np.inf))[-1]
+        best = strongest_of_best(errors)
         return cls(view, path.solve(PENALTIES[best]), float(PENALTIES[best])), errors[best]
 
     @property
-    def sharp(self) -> bool:
+    def noise_free(self) -> bool:
         """So small a penalty wins only on data without noise. Such a ridge amplifies whatever it has not seen."""
-        return self.penalty <= 1e-7
+        return self.penalty <= NOISE_FREE_PENALTY
 
     def predict(self, origins: Origins, steps: int) -> Window:
         frame = self.view.frame(origins)
         return self.view.forecast(frame, self.linear(frame.inputs))[:, :steps]
 
     def refit(self, task: Task) -> Self:
-        examples = self.view.examples(task, task.origins(task.everything), 30_000)
+        examples = self.view.examples(task, task.origins(task.everything), MOST_ROWS)
         return replace(self, linear=solve_path(self.view, examples).solve(self.penalty))
 
 
@@ -57,7 +60,7 @@ def solve_path(view: View, examples: Examples) -> RidgePath:
         return path
     # One round of reweighting takes least squares most of the way to least absolute errors.
     misses = np.nan_to_num(np.abs(y - path.solve(1e-12)(x))).mean(1)
-    return RidgePath(x, y, weights / (misses + 0.3 * misses.mean() + 1e-30), intercept)
+    return RidgePath(x, y, weights / (misses + SMALL_MISS * misses.mean() + 1e-30), intercept)
 
 
 RIDGE = ModelSpec(

@@ -12,19 +12,28 @@ from nodecast.data.windows import Origins, Window
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
-Rows = Float[np.ndarray, "origin node feature"]
+ByNode = Float[np.ndarray, "origin node _feature"]
 Anchor = Float[np.ndarray, "origin 1 node target"]
-EARLIER_SEASONS = 6
-LEVEL_WEIGHT = 0.3
+
+KNEE, SHARP_KNEE = 0.1, 1e-4  # of the spread: a log needs a straight stretch around zero only if the data gets there
+LEVEL_ORIGINS = 200
+LEVEL_WEIGHT = 0.3  # against the changes, so that a ridge's penalty bears harder on the level
+LEAST_LEVEL_SPREAD = 0.02  # spreads: a node whose origins all stand alike must not magnify a later change
+FEWEST_EPISODES = 16  # horizons of history, below which a drift is one episode and not a law
+FEWEST_RUNS = 3  # or so many runs
+CALM = 0.2  # spreads that are added to a window's roughness, so that a flat one is not magnified
 MEDIAN_SPANS = (3, 7, 15, 32)
-FEWEST_EPISODES = 16
+EARLIER_SEASONS, SEASON_MEMORY, SEASON_ANCHOR_STEPS = 6, 0.85, 4
+MASKED_STEPS = 8
+LARGEST_CONTEXT = 10.0  # what one node may add to the mean over nodes, in spreads
+SAMPLED_NODES, ROWS_AT_ONCE = 256, 20_000
 
 
 @dataclass(frozen=True)
 class Frame:
     """The outputs are (scaled future − level) / size."""
 
-    inputs: Rows
+    inputs: ByNode
     level: Anchor
     size: Anchor
 
@@ -33,13 +42,13 @@ class Frame:
 class Examples:
     """Inputs beside their outputs, with what turns an output's error into the user's metric."""
 
-    inputs: Rows
-    outputs: Rows  # NaN where the future is blank
-    weights: Rows
+    inputs: ByNode
+    outputs: ByNode  # NaN where there is nothing to learn
+    weights: ByNode
     nodes: Int[np.ndarray, "origin node"]
     squared: bool
 
-    def error(self, outputs: Rows) -> float:
+    def error(self, outputs: ByNode) -> float:
         gaps = np.abs(outputs - self.outputs)[~np.isnan(self.outputs)] * self.weights[~np.isnan(self.outputs)]
         return float(np.sqrt(np.mean(gaps**2)) if self.squared else gaps.mean()) if gaps.size else np.inf
 
@@ -65,13 +74,12 @@ class View:
     @classmethod
     def fit(cls, task: Task, power: float = 1.0) -> View:
         series = task.train
-        # A log needs a straight stretch around zero only if the data gets there.
-        knee = 0.1 if power or np.any(series.values[..., : series.targets] <= 0) else 1e-4
-        scaling = Scaling.fit(series, task.same_nodes, power, knee)
-        last = scaling.apply(task.origins().thin(200).past(np.arange(1)))[..., : series.targets]
-        # In a short history any drift is one episode, not a law, and learning it makes forecasts worse.
-        episodes = (series.lengths - 1).sum() / task.horizon
-        levels = moments(last, task.same_nodes) if episodes >= FEWEST_EPISODES or len(series.lengths) > 2 else None
+        reaches_zero = np.any(series.values[..., : series.targets] <= 0)
+        scaling = Scaling.fit(task.reference, task.same_nodes, power, KNEE if power or reaches_zero else SHARP_KNEE)
+        levels = None
+        if (series.lengths - 1).sum() >= FEWEST_EPISODES * task.horizon or len(series.lengths) >= FEWEST_RUNS:
+            mean, spread = moments(scaling.apply(task.origins().thin(LEVEL_ORIGINS).last()), task.same_nodes)
+            levels = mean, np.maximum(spread, LEAST_LEVEL_SPREAD)
         return cls(scaling, task.width, task.horizon, not series.complete, levels)
 
     def frame(self, origins: Origins) -> Frame:
@@ -79,70 +87,83 @@ class View:
         past = np.nan_to_num(self.scaling.apply(origins.past(lags)))
         own = past[..., :targets]
         level = own[:, :1]
-        size = own.std(1, keepdims=True) + 0.2 if self.local else np.ones_like(level)
+        size = own.std(1, keepdims=True) + CALM if self.local else np.ones_like(level)
         shared = [(own[:, 1:] - level) / size]
         if self.levels:
-            shared += [
-                LEVEL_WEIGHT * (level - self.levels[0]) / self.levels[1],
-                *[LEVEL_WEIGHT * np.log(size)] * self.local,
-            ]
+            shared.append(LEVEL_WEIGHT * (level - self.levels[0]) / self.levels[1])
+            if self.local:
+                shared.append(LEVEL_WEIGHT * np.log(size))
         for season in self.seasons:
             shared += [part / size for part in self._earlier(origins, season, own)]
         inputs = [_by_node(part) for part in shared]
         if self.context:
-            inputs += [np.broadcast_to(part.mean(1, keepdims=True), part.shape) for part in inputs]
+            inputs += [_mean_over_nodes(part) for part in inputs]
         if self.medians:
             medians = np.stack([np.median(own[:, :span], 1) for span in MEDIAN_SPANS], 1)
             inputs.append(_by_node((medians - level) / size))
         inputs.append(_by_node(past[..., targets:]))
         if origins.series.known:
-            inputs.append(
-                _by_node(np.nan_to_num(self.scaling.apply(origins.known(self.horizon), origins.series.unknown)))
-            )
+            known = self.scaling.apply(origins.known(self.horizon), origins.series.unknown)
+            inputs.append(_by_node(np.nan_to_num(known)))
         if self.masked:
-            inputs.append(_by_node(1.0 - origins.seen(lags[:8])[..., :targets]))
-        return Frame(np.concatenate([*inputs, np.zeros_like(level[:, 0, :, :1])], -1), level, size)
+            inputs.append(_by_node(1.0 - origins.seen(lags[:MASKED_STEPS])[..., :targets]))
+        inputs.append(np.zeros_like(level[:, 0, :, :1]))  # so that a window of one value still has an input
+        return Frame(np.concatenate(inputs, -1), level, size)
 
-    def forecast(self, frame: Frame, outputs: Rows) -> Window:
+    def outputs(self, frame: Frame, origins: Origins) -> ByNode:
+        """What the regression should give."""
+        return _by_node((self.scaling.apply(origins.lessons(self.horizon)) - frame.level) / frame.size)
+
+    def forecast(self, frame: Frame, outputs: ByNode) -> Window:
         scaled = frame.size * outputs.reshape(*outputs.shape[:2], self.horizon, -1).swapaxes(1, 2)
         scaled += frame.level
         return self.scaling.undo(scaled)
 
-    def examples(self, task: Task, origins: Origins, rows: int) -> Examples:
-        """About `rows` examples, spread over the origins. A large network gives a sample of its nodes at each."""
+    def examples(self, task: Task, origins: Origins, rows: int | None = None, nodes: int = SAMPLED_NODES) -> Examples:
+        """About `rows` examples, spread over the origins. A network of more than `nodes` gives a sample at each."""
         count = origins.series.nodes
-        origins = origins.thin(max(rows // min(count, 256), 2))
-        rng, parts = task.rng(Stream.EXAMPLE_NODES), []
-        for start in range(0, len(origins), stride := max(1, 20_000 // count)):
+        if rows is not None:
+            origins = origins.thin(max(rows // min(count, nodes), 2))
+        rng, parts, stride = task.rng(Stream.EXAMPLE_NODES), [], max(1, ROWS_AT_ONCE // count)
+        for start in range(0, len(origins), stride):
             some = origins[start : start + stride]
-            frame, future = self.frame(some), some.future(self.horizon)
-            scaled = self.scaling.apply(future)
-            unit = np.where(future == 0, np.inf, np.abs(future)) if task.metric == "mape" else task.spread
-            # Weights that grew with the outcome would bias a fit, so but for a percentage they are set by the level.
-            at = scaled if task.metric == "mape" else frame.level
-            weights = np.nan_to_num(np.broadcast_to(frame.size * self.scaling.slope(at) / unit, scaled.shape))
-            nodes = np.tile(np.arange(count), (len(some), 1))
-            nodes = rng.permuted(nodes, axis=1)[:, :256] if count > 256 else nodes
-            arrays = (frame.inputs, _by_node((scaled - frame.level) / frame.size), _by_node(weights))
-            parts.append([*(array[np.arange(len(some))[:, None], nodes] for array in arrays), nodes])
-        inputs, outputs, weights, nodes = map(np.concatenate, zip(*parts, strict=True))
-        return Examples(inputs, outputs, weights, nodes, task.metric == "rmse")
+            frame, chosen = self.frame(some), np.tile(np.arange(count), (len(some), 1))
+            if count > nodes:
+                chosen = rng.permuted(chosen, axis=1)[:, :nodes]
+            arrays = (frame.inputs, self.outputs(frame, some), self._weights(task, frame, some))
+            parts.append([*(array[np.arange(len(some))[:, None], chosen] for array in arrays), chosen])
+        inputs, outputs, weights, chosen = map(np.concatenate, zip(*parts, strict=True))
+        return Examples(inputs, outputs, weights, chosen, task.metric == "rmse")
 
-    def _earlier(self, origins: Origins, season: int, own: Window) -> list[Window]:
+    def _weights(self, task: Task, frame: Frame, origins: Origins) -> ByNode:
+        """Weights that grew with the outcome would bias a fit, so but for a percentage they are set by the level."""
+        if task.metric == "mape":
+            future = origins.future(self.horizon)
+            weights = self.scaling.slope(self.scaling.apply(future)) / np.where(future == 0, np.inf, np.abs(future))
+        else:
+            weights = (self.scaling.slope(frame.level) / task.spread).repeat(self.horizon, 1)
+        return _by_node(np.nan_to_num(frame.size * weights))
+
+    def _earlier(self, origins: Origins, season: int, own: Window) -> list[np.ndarray]:
         """The course that the coming steps took in earlier seasons, from where the series stands now and stood then."""
-        recent = min(4, self.width)
+        recent = min(SEASON_ANCHOR_STEPS, self.width)
         offsets = np.arange(1 - recent, self.horizon + 1)
         lags = season * (np.arange(1, EARLIER_SEASONS + 1)[:, None] + (offsets - 1).clip(0) // season) - offsets
         age = origins.series.times[origins.runs, origins.rows]
         lags = lags[: max(1, int(np.sum(lags[:, 0] <= age.max())))]
         values = np.nan_to_num(self.scaling.apply(origins.past(lags.ravel())[..., : own.shape[-1]]))
         values = values.reshape(len(origins), *lags.shape, *own.shape[2:])
-        weight = ((lags[:, 0] <= age[:, None]) * 0.85 ** np.arange(len(lags)))[..., None, None, None]
+        lived = lags[:, :1, None, None] <= origins.ages()[:, None, None]
+        weight = lived * SEASON_MEMORY ** np.arange(len(lags))[:, None, None, None]
         mean = (weight * values).sum(1) / np.maximum(weight.sum(1), 1e-9)
         then = mean[:, :recent].mean(1, keepdims=True)
-        gap = (then - own[:, :recent].mean(1, keepdims=True)) * weight[:, 0, ..., :1]
+        gap = (then - own[:, :recent].mean(1, keepdims=True)) * weight[:, 0]
         return [mean - then, gap]
 
 
-def _by_node(window: Window) -> Rows:
+def _mean_over_nodes(part: ByNode) -> ByNode:
+    return np.broadcast_to(part.clip(-LARGEST_CONTEXT, LARGEST_CONTEXT).mean(1, keepdims=True), part.shape)
+
+
+def _by_node(window: Window) -> ByNode:
     return window.swapaxes(1, 2).reshape(len(window), window.shape[2], window.shape[1] * window.shape[3])

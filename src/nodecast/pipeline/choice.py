@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from nodecast.data.windows import Window
 from nodecast.errors import NodecastError
-from nodecast.forecasters.base import Forecaster
-from nodecast.forecasters.blend import Blend, weigh
+from nodecast.forecasters.base import Forecaster, Outlook
+from nodecast.forecasters.blend import Blend, Weight, mix
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, MODELS, spec_of
 from nodecast.forecasters.spec import Twin
+from nodecast.forecasters.weighing import Used, weigh, weigh_by_node
 from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.effects import EffectModel
 from nodecast.scoring.task import Task
@@ -35,44 +35,80 @@ class Candidate:
 class Choice:
     forecaster: Forecaster
     candidates: tuple[Candidate, ...]
-    path: Window  # the held-out forecast, from before the held-out data was learnt from
+    held_out: Outlook  # by models that have neither learnt from those truths nor been weighed by them
     effects: EffectModel | None
 
     @classmethod
     def make(cls, task: Task, name: str, totals: tuple[int, ...], options: dict[str, Any]) -> Self:
         """`totals` are the cumulative targets. One named model is a choice among one."""
-        fitted: dict[str, Forecaster] = {}
-        paths: dict[str, Window] = {}
-        failures: dict[str, str] = {}
-        for candidate in _suited(task) if name == AUTO else [name]:
-            spec = spec_of(candidate)
-            fit: Callable[..., Forecaster] = partial(spec.fit, **options)
-            if spec.wants_rival and paths and not totals:
-                fit = partial(fit, rival=min(paths.values(), key=task.error))
-            try:
-                model = Cumulative.fit(task, totals, fit) if totals and spec.takes_increments else fit(task)
-                path = model.predict(task.held_out, task.horizon)
-                if not np.isfinite(path).all():
-                    raise NodecastError(f"Model {candidate!r} gave forecasts that are not finite. Try another model.")
-                fitted[candidate], paths[candidate] = model, path
-            except (NodecastError, np.linalg.LinAlgError, FloatingPointError) as error:
-                if name != AUTO:
-                    raise NodecastError(str(error)) from None
-                failures[candidate] = str(error)
-        if not fitted:
-            raise NodecastError(f"Every candidate failed. {' '.join(failures.values())}")
-        errors = {candidate: task.error(path) for candidate, path in paths.items()}
-        weights = dict(zip(paths, weigh(task, list(paths.values())), strict=True))
-        fitted = {candidate: model.refit(task) if weights[candidate] else model for candidate, model in fitted.items()}
-        candidates = [Candidate(candidate, errors[candidate], float(weights[candidate])) for candidate in fitted]
-        candidates += [Candidate(candidate, np.nan, 0.0, failure) for candidate, failure in failures.items()]
-        mechanisms = {candidate: model for candidate, model in fitted.items() if isinstance(model, Mechanism)}
+        trials, failures = _try_each(task, _suited(task) if name == AUTO else [name], totals, options)
+        if not trials:
+            raise NodecastError(
+                failures[name] if name != AUTO else f"Every candidate failed. {' '.join(failures.values())}"
+            )
+        weights = _weights(task, trials)
+        models = [
+            trial.model.refit(task) if np.any(weight) else trial.model
+            for trial, weight in zip(trials, weights, strict=True)
+        ]
+        candidates = [
+            Candidate(trial.name, trial.error, float(np.mean(weight)))
+            for trial, weight in zip(trials, weights, strict=True)
+        ]
+        candidates += [Candidate(failed, np.nan, 0.0, reason) for failed, reason in failures.items()]
         effects = None
-        if mechanisms:
-            best = min(mechanisms, key=errors.__getitem__)
-            effects = EffectModel.of(task, mechanisms[best], paths[best])
-        forecaster = Blend.of(list(fitted.values()), np.array(list(weights.values()))) if name == AUTO else fitted[name]
-        return cls(forecaster, tuple(candidates), sum(weights[each] * paths[each] for each in paths), effects)  # type: ignore[arg-type]
+        for trial, model in sorted(zip(trials, models, strict=True), key=lambda pair: pair[0].error):
+            if effects is None and isinstance(model, Mechanism):
+                effects = EffectModel.of(task, model, trial.outlook.points)
+        forecaster = Blend.of(models, weights) if name == AUTO else models[0]
+        return cls(forecaster, tuple(candidates), _cross_fitted(task, trials, weights), effects)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    name: str
+    model: Forecaster
+    outlook: Outlook  # from the held-out origins
+    error: float
+
+
+def _try_each(
+    task: Task, names: list[str], totals: tuple[int, ...], options: dict[str, Any]
+) -> tuple[list[_Trial], dict[str, str]]:
+    """The models that could be fitted, and why the others could not."""
+    trials: list[_Trial] = []
+    failures = {}
+    for name in names:
+        spec = spec_of(name)
+        fit: Callable[..., Forecaster] = partial(spec.fit, **options)
+        if spec.wants_rival and trials and not totals:
+            fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
+        try:
+            model = Cumulative.fit(task, totals, fit) if totals and spec.takes_increments else fit(task)
+            outlook = model.outlook(task.held_out, task.horizon)
+            if not np.isfinite(outlook.points).all():
+                raise NodecastError(f"Model {name!r} gave forecasts that are not finite. Try another model.")
+            trials.append(_Trial(name, model, outlook, task.error(outlook.points)))
+        except (NodecastError, np.linalg.LinAlgError, FloatingPointError) as error:
+            failures[name] = str(error)
+    return trials, failures
+
+
+def _weights(task: Task, trials: list[_Trial], used: Used | None = None) -> Sequence[Weight]:
+    paths = [trial.outlook.points for trial in trials]
+    return weigh_by_node(task, paths, weigh(task, paths, used), used)
+
+
+def _cross_fitted(task: Task, trials: list[_Trial], weights: Sequence[Weight]) -> Outlook:
+    """The blend's held-out forecast, each stretch of it by weights from the others. Its quantiles keep their spread."""
+    blended = mix((trial.outlook for trial in trials), weights)
+    if len(trials) == 1:
+        return blended
+    points = blended.points.copy()
+    for fold in task.folds:
+        parts = (Outlook(trial.outlook.points[fold]) for trial in trials)
+        points[fold] = mix(parts, _weights(task, trials, ~fold)).points
+    return Outlook(points, None if blended.quantiles is None else blended.quantiles + (points - blended.points))
 
 
 def _suited(task: Task) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import nodecast
+from nodecast.data.outliers import hidden, wild_cells
 from nodecast.data.roles import Kind, Names, as_names
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError, listed, require_count, require_known, warn
@@ -23,6 +24,7 @@ from nodecast.pipeline.schema import Schema
 from nodecast.progress import Monitor, progress_bars
 from nodecast.resources import require_memory
 from nodecast.scoring.metrics import METRICS, cell_errors
+from nodecast.scoring.skill import Skill
 from nodecast.scoring.task import Task
 from nodecast.storage import codec
 from nodecast.uncertainty.calibration import Calibration
@@ -53,6 +55,7 @@ def fit(
     """
     check_settings(horizon, window, model, metric, seed, options)
     schema, series = checked_history(require_panel(panel), horizon, window)
+    series = hidden(series, wild_cells(series, panel.same_nodes)).without_blank_end()
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)
@@ -70,6 +73,11 @@ def fit(
         monitor = Monitor(report, folder)
         task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
         _check_held_out(task)
+        if task.horizon < horizon:
+            warn(
+                f"This history teaches only {task.horizon} of the {horizon} steps. Later ones are forecast from the "
+                "forecast, and their intervals are extrapolated."
+            )
         try:
             choice = Choice.make(task, model, totals, options)
         finally:
@@ -81,7 +89,7 @@ def fit(
         links = find_links(increment_task(task, totals) if totals else task, mechanism)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
-    calibration = Calibration.fit(task, choice.path)
+    calibration = Calibration.fit(task, choice.held_out, choice.forecaster)
     return Model(
         model,
         int(horizon),
@@ -94,6 +102,7 @@ def fit(
         limits,
         choice.effects,
         links,
+        Skill.of(task, choice.held_out.points) if panel.same_nodes else None,
     )
 
 

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
+from scipy.special import ndtri
 
 from nodecast.data.timeaxis import TimeAxis
-from nodecast.data.windows import Leads, Window
 from nodecast.errors import NodecastError, require_count, warn
 from nodecast.panel import Panel
+from nodecast.pipeline.prediction import Prediction
+from nodecast.pipeline.what_if import Difference
 from nodecast.resources import require_memory
-from nodecast.uncertainty.calibration import Calibration
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,17 +24,7 @@ if TYPE_CHECKING:
 
 Cells = Float[np.ndarray, "run time node variable"]
 LEVELS = (80, 95)
-
-
-@dataclass(frozen=True, eq=False)
-class Band:
-    """A centre and an error size for each cell. `finish` applies the limits and the user's order."""
-
-    centre: Window
-    sizes: Callable[[], Window]  # worked out only once an interval is asked for
-    leads: Leads
-    calibration: Calibration
-    finish: Callable[[np.ndarray, bool], np.ndarray]  # the flag says whether the values form whole paths
+BYTES_PER_DRAW = 80.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,14 +32,28 @@ class Forecast:
     """A what-if also carries its `baseline`, and their `difference`."""
 
     values: Cells
-    times: Shaped[np.ndarray, "run time"]
-    axis: TimeAxis
-    history: Panel
     model: str
-    band: Band
+    source: Prediction | Difference
     baseline: Forecast | None = None
     difference: Forecast | None = None
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, source: Prediction | Difference, model: str, **parts: Any) -> Forecast:
+        # A copy, so that a user's edits do not move the intervals.
+        return cls(source.request.in_user_order(source.centre).copy(), model, source, **parts)
+
+    @property
+    def times(self) -> Shaped[np.ndarray, "run time"]:
+        return self.source.request.times
+
+    @property
+    def axis(self) -> TimeAxis:
+        return self.source.request.axis
+
+    @property
+    def history(self) -> Panel:
+        return self.source.request.history
 
     @property
     def runs(self) -> tuple[str, ...]:
@@ -67,27 +72,30 @@ class Forecast:
         chances = np.atleast_1d(np.asarray(levels, float))
         if not np.all((chances > 0) & (chances < 1)):
             raise NodecastError(f"Quantile levels lie between 0 and 1, such as 0.1 and 0.9, not {chances.tolist()}.")
-        rarest, count = min(chances.min(), 1 - chances.max()), self.band.calibration.count
+        rarest, count = min(chances.min(), 1 - chances.max()), self.source.calibration.count
         if rarest * (count + 1) < 1:
             warn(
                 f"Only about {count} held-out errors stand behind the {rarest:g} quantile, which needs "
                 f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
-        draws = self.band.calibration.quantile(chances).reshape(-1, 1, 1, 1, 1)
-        return self.band.finish(self.band.centre + self.band.sizes() * draws, False)
+        scores = ndtri(chances).reshape(-1, 1, 1, 1, 1)
+        return self.source.request.in_user_order(self.source.at(scores, whole_paths=False))
 
     def interval(self, level: float = 80) -> tuple[Cells, Cells]:
-        """The central interval that holds `level` percent."""
+        """The central interval that holds `level` percent, widened where it would miss the forecast itself."""
         low, high = self.quantiles(interval_quantiles(level))
-        return low, high
+        centre = self.source.request.in_user_order(self.source.centre)
+        return np.minimum(low, centre), np.maximum(high, centre)
 
     def sample(self, paths: int = 1000, seed: int = 0) -> Float[np.ndarray, "path run time node variable"]:
         """Joint paths. Sum them over nodes or times, then take quantiles, to get the interval of a total."""
         require_count("paths", paths)
-        band = self.band
-        require_memory(48.0 * paths * band.centre.size, f"Drawing {paths:,} paths", "Ask for fewer.")
-        draws = band.calibration.sample(paths, band.leads, band.centre[0, 0].size, np.random.default_rng(seed))
-        return band.finish(band.centre + band.sizes() * draws.reshape(paths, *band.centre.shape), True)
+        source, calibration, shape = self.source, self.source.calibration, self.source.centre.shape
+        leads, series = source.request.leads, shape[2] * shape[3]
+        draws = paths * len(leads) * max(source.request.steps, calibration.horizon) * series
+        require_memory(BYTES_PER_DRAW * draws, f"Drawing {paths:,} paths", "Ask for fewer.")
+        scores = calibration.copula.scores(paths, leads, series, calibration.sizes.growth, np.random.default_rng(seed))
+        return source.request.in_user_order(source.at(scores.reshape(paths, *shape), whole_paths=True))
 
     def to_frame(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
         """`node, time, forecast` and the bounds, with `run` and `variable` in front where there are several."""

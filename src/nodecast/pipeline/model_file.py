@@ -20,11 +20,17 @@ from nodecast.mechanism.effects import EffectModel
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.schema import Schema
+from nodecast.scoring.skill import Skill
 from nodecast.storage import codec
 from nodecast.storage.migrations import FORMAT
 from nodecast.storage.records import Classes, ClassTable
 from nodecast.uncertainty.calibration import Calibration
+from nodecast.uncertainty.copula import Copula
+from nodecast.uncertainty.growth import Growth
 from nodecast.uncertainty.limits import Limits
+from nodecast.uncertainty.own_quantiles import OwnQuantiles
+from nodecast.uncertainty.sizes import ErrorSizes, Features
+from nodecast.uncertainty.zeros import Intermittence
 
 KIND = "nodecast model"
 
@@ -34,13 +40,20 @@ SHARED_CLASSES: Classes = {
     "Calibration": Calibration,
     "Candidate": Candidate,
     "Cumulative": Cumulative,
+    "Copula": Copula,
+    "ErrorFeatures": Features,
+    "ErrorSizes": ErrorSizes,
+    "Growth": Growth,
+    "Intermittence": Intermittence,
     "Kind": Kind,
     "Limits": Limits,
     "Links": Links,
     "Mechanism": EffectModel,
+    "OwnQuantiles": OwnQuantiles,
     "Roles": Roles,
     "Scaling": Scaling,
     "Schema": Schema,
+    "Skill": Skill,
     "TimeAxis": TimeAxis,
 }
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from nodecast.data.timeaxis import ON_GRID, TimeAxis, as_times
 from nodecast.data.windows import Leads, Origins
@@ -92,9 +92,16 @@ class Request:
                 cells = cells.take(order, axis)
         return cells
 
+    def node_name(self, node: int) -> str:
+        return self.history.nodes[self.schema.node_order(self.history)[node]]
+
+    def first_place(self, cells: Bool[np.ndarray, "run step node target"]) -> str:
+        run, step, node, _ = np.argwhere(cells)[0]
+        return self.place(run, step + 1.0, node)
+
     def place(self, run: int, lead: float, node: int) -> str:
         """A cell of the model's own arrays in words."""
-        name = self.history.nodes[self.schema.node_order(self.history)[node]]
+        name = self.node_name(node)
         time = self.axis.text(self.axis.after(_ends(self.schema, self.history)[run], np.array(lead)))
         return f"node {name!r} at time {time}" + (
             f" in run {self.history.runs[run]!r}" if len(self.history.runs) > 1 else ""

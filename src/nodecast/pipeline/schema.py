@@ -16,6 +16,11 @@ from nodecast.data.timeaxis import TimeAxis
 from nodecast.errors import NodecastError, listed
 from nodecast.panel import Panel
 
+FEWEST_GAPS = 8  # between rows, to show a panel's step
+STEP_TOLERANCE = 0.15  # months differ in length by a tenth
+OTHER_UNIT = 5  # uneven times whose typical gap differs by this factor are in another unit
+UNNAMED = "value"  # the variable of a table that names none
+
 
 @dataclass(frozen=True, eq=False)
 class Schema:
@@ -46,18 +51,27 @@ class Schema:
         return pd.Index(panel.nodes).get_indexer(self.nodes)
 
     def on_own_clock(self, panel: Panel) -> Panel:
-        """Rows without times are the model's steps. Times with a far other step are in another unit, and refused."""
+        """Rows without times are the model's steps. Times with another step are refused."""
         own, given = self.axis, panel.axis
         if not (panel.timed or own.dated):
             return replace(panel, times=own.after(np.array(own.origin), panel.times), axis=own, timed=True)
-        if own.dated == given.dated and own.regular and given.regular and panel.lengths.max() > 8:
-            two_steps = self.local(given.after(panel.times[0, :1], np.arange(2.0)), given.zone)
-            if not 0.2 < np.ptp(own.positions(two_steps)) < 5:
-                raise NodecastError(
-                    f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
-                    "in the same unit, or fit again."
-                )
+        if own.dated == given.dated and not self._same_step(panel):
+            raise NodecastError(
+                f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
+                "in the same unit and with the same step, or fit again."
+            )
         return panel
+
+    def _same_step(self, panel: Panel) -> bool:
+        gaps = np.diff(self.axis.positions(self.local(panel.times, panel.axis.zone)), axis=1)
+        gaps = gaps[gaps > 0]
+        few = len(gaps) < FEWEST_GAPS
+        if not (self.axis.regular and panel.axis.regular):
+            return few or bool(1 / OTHER_UNIT < np.median(gaps) < OTHER_UNIT)
+        if not len(gaps):
+            return True
+        whole = np.round(gaps.min()) if few else 1  # a few rows may all happen to skip some steps
+        return bool(whole >= 1 and abs(gaps.min() - whole) < STEP_TOLERANCE)
 
     def runs(self, panel: Panel) -> list[Run]:
         """Each run's times in the model's steps, and its values in the model's order."""
@@ -66,7 +80,9 @@ class Schema:
             raise NodecastError(
                 f"The model was fitted with {kinds[0]} as time, but this data has {kinds[1]}. Use the same."
             )
-        names = self.roles.order if len(panel.variables) == len(self.roles.order) == 1 else panel.variables
+        names = panel.variables
+        if len(names) == len(self.roles.order) == 1 and UNNAMED in (*names, *self.roles.order):
+            names = self.roles.order
         if missing := set(self.roles.order) - set(names):
             raise NodecastError(f"The data lacks the variable {listed(sorted(missing))}. Add it, or fit again.")
         nodes, variables = self.node_order(panel)[:, None], [names.index(name) for name in self.roles.order]

@@ -7,19 +7,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from nodecast.data.scaling import moments
+from nodecast.data.scaling import counts, extremes, moments
 from nodecast.data.season import find_seasons
 from nodecast.data.series import Series
-from nodecast.data.windows import Leads, Origins, Window, at_leads
+from nodecast.data.windows import WHOLE, Leads, Origins, Window, at_leads
 from nodecast.progress import Monitor
-from nodecast.scoring.metrics import score
+from nodecast.scoring.metrics import cell_errors, score
 from nodecast.seeds import Stream
 
+FEWEST_RUNS = 4  # from which whole runs are held out
 HELD_OUT_RUNS = 1 / 6  # the paper validates on 20 of 120
 HELD_OUT_TIME = 0.25
-MOST_ORIGINS, MOST_CELLS = 160, 1_200_000
+FEWEST_ORIGINS, MOST_ORIGINS, MOST_HELD_OUT_CELLS = 4, 160, 1_200_000
+SHORTEST_WINDOW, LONGEST_WINDOW = 16, 32
+FOLDS, FEWEST_FOLD_ORIGINS = 4, 2
+FEWEST_FOR_SCALE = 12  # values
+NARROW = 0.1  # of a node's whole range: a training part that spans less does not show its scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,7 @@ class Task:
     seed: int
     monitor: Monitor
     related: tuple[Series, ...] = ()  # other histories of the same kind, which only teach
-    needed: float = 1.0  # the share of the horizon that must follow an origin for it to be learnt from
+    least_future: float = 1.0  # the share of the horizon that must follow an origin for it to be learnt from
 
     @classmethod
     def split(
@@ -49,7 +54,7 @@ class Task:
     ) -> Task:
         """Hold out the `validation` runs, or some runs if there are at least four, or else the latest times."""
         runs, longest = np.flatnonzero(series.lengths > 1), int(series.lengths.max())
-        if validation or len(runs) >= 4:
+        if validation or len(runs) >= FEWEST_RUNS:
             horizon = min(horizon, longest - (window or max(1, longest // 8)))
             order = np.random.default_rng(seed).permutation(runs)
             held = np.array(validation or order[: max(1, round(HELD_OUT_RUNS * len(runs)))])
@@ -67,7 +72,9 @@ class Task:
             train = series.select(runs, cuts[runs])
             origins = Origins.between(series, cuts - 1, (horizon + 1) // 2)
             origins = origins[np.flatnonzero(np.isin(origins.runs, runs))]
-        most = int(np.clip(MOST_CELLS // (horizon * series.nodes * series.targets), 4, MOST_ORIGINS))
+        most = int(
+            np.clip(MOST_HELD_OUT_CELLS // (horizon * series.nodes * series.targets), FEWEST_ORIGINS, MOST_ORIGINS)
+        )
         return cls(train, origins.thin(most), horizon, window, metric, same_nodes, seed, monitor)
 
     @property
@@ -82,7 +89,9 @@ class Task:
     def origins(self, series: Series | None = None) -> Origins:
         """Origins to learn from. Without a promised window, short histories are examples too."""
         series = series or self.train
-        origins = Origins.between(series, (self.window or (self.width + 1) // 2) - 1, round(self.needed * self.horizon))
+        origins = Origins.between(
+            series, (self.window or (self.width + 1) // 2) - 1, round(self.least_future * self.horizon)
+        )
         return origins[np.flatnonzero(origins.rows >= 0)]
 
     def rng(self, stream: Stream, *numbers: int) -> np.random.Generator:
@@ -96,18 +105,58 @@ class Task:
         return [] if self.window else find_seasons(self.train)
 
     @cached_property
+    def reference(self) -> Series:
+        """The values to take scales from: the training part's, but all of them for a node that starts or wakes late."""
+        train, everything = self.train.values, self.everything.values
+        (low, high), (lowest, highest) = (extremes(values, self.same_nodes) for values in (train, everything))
+        enough = np.minimum(FEWEST_FOR_SCALE, counts(everything, self.same_nodes) // 2 + 1)
+        late = (counts(train, self.same_nodes) < enough) | (high - low < NARROW * (highest - lowest))
+        if not late.any():
+            return self.train
+        values = np.where(late, everything, np.nan)
+        np.copyto(values[: len(train), : train.shape[1]], train, where=~late)
+        return self.everything.with_values(values)
+
+    @cached_property
+    def varies(self) -> Bool[np.ndarray, "#node target"]:
+        lowest, highest = extremes(self.everything.values[..., : self.train.targets], self.same_nodes)
+        return highest > lowest
+
+    @cached_property
     def spread(self) -> Float[np.ndarray, "#node target"]:
-        return moments(self.train.values, self.same_nodes)[1][:, : self.train.targets]
+        return moments(self.reference.values, self.same_nodes)[1][:, : self.train.targets]
 
     @cached_property
     def answers(self) -> tuple[Window, Leads]:
         """The held-out truths within the horizon, and their leads."""
         truth, leads = self.held_out.truth(self.horizon)
-        return np.where((leads <= self.horizon + 1e-6)[..., None, None], truth, np.nan), leads
+        truth = np.where((leads <= self.horizon + WHOLE)[..., None, None], truth, np.nan)
+        of_reporting = np.where(self.held_out.reporting(), truth, np.nan)
+        return truth if np.isnan(of_reporting).all() else of_reporting, leads
+
+    @cached_property
+    def episodes(self) -> int:
+        """About how many of the held-out origins have errors of their own: neighbours share most of theirs."""
+        return len(set(zip(self.held_out.runs, self.held_out.rows // max(self.horizon // 2, 1), strict=True)))
+
+    @property
+    def evidence(self) -> float:
+        """About how many independent errors they give. Nodes err together, so they count by their number's root."""
+        return self.episodes * float(np.sqrt(self.train.nodes * self.train.targets))
+
+    @cached_property
+    def folds(self) -> list[Bool[np.ndarray, " origin"]]:
+        """Stretches of the held-out origins, so that each can be judged by what was chosen on the others."""
+        truth = self.answers[0]
+        scored = ~np.isnan(cell_errors(self.metric, truth, np.zeros_like(truth))).all((1, 2, 3))
+        if scored.sum() < FOLDS * FEWEST_FOLD_ORIGINS:
+            return []
+        numbers = (scored.cumsum() - 1).clip(0) * FOLDS // scored.sum()
+        return [numbers == number for number in range(FOLDS)]
 
     def aligned(self, path: Window) -> Window:
         """A forecast from the held-out origins, read at the leads of their truths."""
-        return at_leads(self.held_out.past(np.arange(1))[..., : self.train.targets], path, self.answers[1])
+        return at_leads(self.held_out.last(), path, self.answers[1])
 
     def error(self, path: Window, leads: int | None = None) -> float:
         """The held-out error in units of each node's spread, so that no node counts more for its units."""
@@ -116,4 +165,4 @@ class Task:
 
 
 def default_window(length: int, horizon: int) -> int:
-    return int(max(1, min(np.clip(2 * horizon, 16, 32), length // 3)))
+    return int(max(1, min(np.clip(2 * horizon, SHORTEST_WINDOW, LONGEST_WINDOW), length // 3)))

@@ -16,22 +16,31 @@ FORMAT = 2
 Step = Callable[[dict[str, Any]], dict[str, Any]]  # from a record's fields to those of the next format
 
 
-def _observer_in_parts(old: dict[str, Any]) -> dict[str, Any]:
-    def part(name: str, *fields: str) -> Record:
-        return Record(name, {field: old[field] for field in fields})
+def _part(name: str, old: dict[str, Any], *fields: str, **others: Any) -> Record:
+    return Record(name, {field: old[field] for field in fields} | others)
 
+
+def _calibration_in_parts(old: dict[str, Any]) -> dict[str, Any]:
+    features = _part("ErrorFeatures", old, "horizon", "spread", "floor", "typical")
+    sizes = _part("ErrorSizes", old, "ranges", "weights", "node_sizes", features=features, growth=Record("Growth", {}))
+    kept = {field: old[field] for field in ("draws", "relative_error", "count")}
+    return kept | {"sizes": sizes, "copula": _part("Copula", old, "lead_memory", "factors")}
+
+
+def _observer_in_parts(old: dict[str, Any]) -> dict[str, Any]:
     return {
-        "coupling": part("Coupling", "links", "senders"),
+        "coupling": _part("Coupling", old, "links", "senders"),
         "embedding": old["embedding"],
         "traits": old["traits"],
-        "field": part("NetworkField", "first", "second", "out", "message_in", "message_out", "mix"),
-        "filter": part("LearntFilter", "gain_in", "gain_out"),
+        "field": _part("NetworkField", old, "first", "second", "out", "message_in", "message_out", "mix"),
+        "filter": _part("LearntFilter", old, "gain_in", "gain_out"),
     }
 
 
 # For each older format, the steps of the classes that changed after it, by their stored names.
 STEPS: dict[int, dict[str, Step]] = {
     1: {
+        "Calibration": _calibration_in_parts,
         "Observer": _observer_in_parts,
         "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
     },

@@ -14,7 +14,7 @@ from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster, in_batches
 from nodecast.forecasters.linear import Linear
 from nodecast.forecasters.ridge import Ridge
-from nodecast.forecasters.views import Rows
+from nodecast.forecasters.views import ByNode
 from nodecast.nn.pooled import PooledNet
 from nodecast.nn.train import Batch, Optimiser, cosine, train
 from nodecast.scoring.task import Task
@@ -47,7 +47,7 @@ class Corrected(Forecaster):
             return self
         return Trainer(self.ridge.refit(task), task, self.number, refit=True).train(self.effort)
 
-    def outputs(self, inputs: Rows, nodes: Int[np.ndarray, "origin node"]) -> Rows:
+    def outputs(self, inputs: ByNode, nodes: Int[np.ndarray, "origin node"]) -> ByNode:
         rest = _correct(self.net, _squash(self.whitening, inputs), nodes, self.ridge.view.levels is None)
         return self.ridge.linear(inputs) + rest @ self.basis
 
@@ -62,8 +62,8 @@ class Trainer:
     def __init__(self, ridge: Ridge, task: Task, number: int, refit: bool = False) -> None:
         self.ridge, self.task, self.number = ridge, task, number
         self.label = f"direct {'refit ' * refit}{number + 1}"
-        if ridge.sharp:  # without noise, origins a few steps on are new examples, and worth their shorter futures
-            task = replace(task, needed=min(task.needed, 0.98))
+        if ridge.noise_free:  # without noise, origins a few steps on are new examples, and worth their shorter futures
+            task = replace(task, least_future=min(task.least_future, 0.98))
         examples = ridge.view.examples(
             task,
             task.origins(task.everything if refit else None),
@@ -106,7 +106,7 @@ class Trainer:
         return Corrected(self.ridge, self.whitening, self.basis * self.size, net, effort, self.number)
 
 
-def _whitening(ridge: Ridge, inputs: Rows) -> Linear:
+def _whitening(ridge: Ridge, inputs: ByNode) -> Linear:
     """To principal components of unit size. Those below the window's middling one are noise, and stay small."""
     view, flat = ridge.view, inputs.reshape(-1, inputs.shape[-1])
     flat = flat[:: 1 + len(flat) // 20_000]
@@ -117,7 +117,7 @@ def _whitening(ridge: Ridge, inputs: Rows) -> Linear:
         if view.width > 4
         else 0.01
     )
-    noise *= not ridge.sharp
+    noise *= not ridge.noise_free
     spreads = np.sqrt(sizes**2 + noise + 1e-14 * sizes[0] ** 2 + 1e-30)
     return Linear(centre, _oriented(directions).T / spreads, np.zeros(len(sizes)))
 
@@ -127,7 +127,7 @@ def _oriented(directions: Float[np.ndarray, "direction axis"]) -> Float[np.ndarr
     return directions * np.copysign(1, directions @ np.sqrt(np.arange(1, directions.shape[1] + 1)))[:, None]
 
 
-def _squash(whitening: Linear, inputs: Rows) -> Float[np.ndarray, "origin node feature"]:
+def _squash(whitening: Linear, inputs: ByNode) -> Float[np.ndarray, "origin node feature"]:
     """Rounded, so that float noise cannot steer a training, and padded, so that views share compiled code."""
     x = np.arcsinh(whitening(inputs).round(5).astype(np.float32))
     return np.pad(x, ((0, 0), (0, 0), (0, -x.shape[-1] % 16)))

@@ -9,12 +9,13 @@ from jaxtyping import Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
-from nodecast.forecasters.blend import Blend, weigh
+from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.direct.residual import EFFORTS, MOST_ROWS, Corrected, Trainer
 from nodecast.forecasters.naive import Repeat
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin, always
 from nodecast.forecasters.views import View
+from nodecast.forecasters.weighing import weigh
 from nodecast.nn.layers import Dense
 from nodecast.nn.parallel import on_devices
 from nodecast.nn.pooled import PooledNet
@@ -41,11 +42,11 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     nets = on_devices(lambda trial: trial.finish(EFFORTS[1] if modest else EFFORTS[-1]), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
-    if not nets[0].ridge.sharp or task.width < 12:
+    if not nets[0].ridge.noise_free or task.width < 12:
         return blend
     # The fallback also learns from later origins, which show it states that no run starts from.
     short = _Trial(
-        replace(task, needed=2 / 3), len(POWERS) + 1, replace(first.view, width=max(task.width // 4, 5))
+        replace(task, least_future=2 / 3), len(POWERS) + 1, replace(first.view, width=max(task.width // 4, 5))
     ).finish(EFFORTS[1])
     return Guarded.fit(task, blend, nets[0], short)
 

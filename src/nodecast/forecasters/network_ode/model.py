@@ -87,7 +87,7 @@ class NetworkODE(Forecaster, Mechanism):
 
     @classmethod
     def untrained(cls, task: Task, coupled: bool = True) -> Self:
-        series, scaling = task.train, Scaling.fit(task.train, True)
+        series, scaling = task.reference, Scaling.fit(task.reference, True)
         senders = _senders(series, scaling) if coupled else np.zeros((series.nodes, 0), int)
         members = tuple(
             Observer(series.nodes, series.unknown, series.known, senders, task.rng(Stream.INITIAL_WEIGHTS, number))

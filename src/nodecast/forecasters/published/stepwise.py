@@ -75,7 +75,7 @@ class Stepwise(Forecaster):
 
     @classmethod
     def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, protocol: dict[str, Any]) -> Self:
-        model = cls(net, Scaling.fit(task.train, task.same_nodes), task.width, task.horizon)
+        model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon)
         return replace(model, net=Protocol(**protocol).train(net, loss, model._examples, task, label))
 
     def predict(self, origins: Origins, steps: int) -> Window:

@@ -72,7 +72,9 @@ class LatentODE(Forecaster):
         marks, variables = not (series.complete and series.regular), series.values.shape[3]
         reader = ENCODERS[encoder](task.width, 2 * variables + 1 if marks else variables, latent, rng)
         net = GraphODE(reader, field, FeedForward(latent, latent, series.targets, rng), solver_steps, chunk)
-        model = cls(net, Scaling.fit(series, task.same_nodes), task.width, task.horizon, np.eye(task.width), marks)
+        model = cls(
+            net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon, np.eye(task.width), marks
+        )
         if not marks:
             model = replace(model, balance=_balance(model._history(task.origins().thin(100))))
         label = {"static": "tagode", "attention": "tagode-ve", "none": "node"}[edges]

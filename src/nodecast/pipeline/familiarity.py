@@ -1,0 +1,102 @@
+"""Whether a history is of the kind that a model learnt from, node by node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool
+
+from nodecast.data.outliers import hidden, wild_cells
+from nodecast.data.windows import Origins
+from nodecast.errors import NodecastError, listed
+from nodecast.pipeline.request import Request
+from nodecast.uncertainty.limits import Limits
+
+FAR = 10.0  # widths of the fitted range beyond it
+OTHER_SIZE = 2.0  # a history wholly outside the fitted range, and this many times larger or smaller, is in other units
+SHRUNK = 0.1  # as is one that is about as long as the fitted one, and varies by less than this share as much
+MOST_NODES = 0.5
+
+Nodes = Bool[np.ndarray, "run 1 node target"]
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    origins: Origins  # what the forecaster may read: no wild value, and no unfamiliar node outside its fitted range
+    observed: Origins  # the same with the unfamiliar nodes as they were given
+    unfamiliar: Nodes  # the model has learnt nothing that holds for them
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, request: Request, limits: Limits) -> Self:
+        given, per_node = request.origins, request.schema.nodes is not None
+        wild = wild_cells(given.series, per_node, (limits.lowest, limits.highest))
+        tamed = given.on(hidden(given.series, wild))
+        foreign = _in_other_units(tamed, limits)
+        _refuse_other_units(request, limits, foreign, per_node)
+        # Nothing tells a slip in the very latest value from a real jump.
+        jumped = tamed.last_rows()[:, None] < given.last_rows()[:, None]
+        unfamiliar = jumped
+        if per_node:
+            low, high = tamed.extremes()
+            changed = limits.steady & ((low < limits.lowest) | (high > limits.highest))
+            far = limits.beyond(tamed.last()) > FAR
+            unfamiliar = jumped | foreign | far | changed | (limits.scanty & ~np.isnan(low))
+        notes = _notes(request, wild[..., : given.series.targets] & ~jumped, unfamiliar)
+        if not unfamiliar.any():
+            return cls(tamed, tamed, unfamiliar, notes)
+        readable, observed = tamed.series.values.copy(), tamed.series.values.copy()
+        targets = np.s_[..., : given.series.targets]
+        np.copyto(readable[targets], readable[targets].clip(limits.lowest, limits.highest), where=unfamiliar)
+        np.copyto(observed[targets], given.series.values[targets], where=jumped)
+        series = given.series
+        return cls(given.on(series.with_values(readable)), given.on(series.with_values(observed)), unfamiliar, notes)
+
+
+def _in_other_units(origins: Origins, limits: Limits) -> Nodes:
+    low, high = origins.extremes()
+    width = np.where(limits.highest > limits.lowest, limits.highest - limits.lowest, np.nan)
+    size, fitted_size = np.abs(low + high), np.abs(limits.lowest + limits.highest)
+    apart = np.maximum(low - limits.highest, limits.lowest - high) / width
+    other_size = (size > OTHER_SIZE * fitted_size) | (OTHER_SIZE * size < fitted_size)
+    values = origins.series.values[..., : origins.series.targets]
+    counts = np.sum(~np.isnan(values), 1, keepdims=True)
+    shrunk = (2 * counts >= limits.counts) & (high - low < SHRUNK * width)
+    mostly_far = 2 * np.sum(limits.beyond(values) > FAR, 1, keepdims=True) > counts
+    return mostly_far | ((apart > 0) & other_size & ~np.isnan(width)) | shrunk
+
+
+def _refuse_other_units(request: Request, limits: Limits, foreign: Nodes, per_node: bool) -> None:
+    """A few such nodes are only unfamiliar. Without identities, no node has a range of its own to leave."""
+    share = foreign.mean((0, 1, 2))
+    if not np.any(share > MOST_NODES if per_node else share == 1):
+        return
+    target = int(share.argmax())
+    run, _, node = np.argwhere(foreign[..., target])[0]
+    low, high = (end[run, 0, node, target] for end in request.origins.extremes())
+    fitted_low, fitted_high = (end[node if per_node else 0, target] for end in (limits.lowest, limits.highest))
+    raise NodecastError(
+        f"This data is not like the model's: {request.node_name(node)!r} runs from {low:.4g} to {high:.4g}, and was "
+        f"fitted from {fitted_low:.4g} to {fitted_high:.4g}. Give it in the same units, or fit again."
+    )
+
+
+def _notes(request: Request, wild: Bool[np.ndarray, "run time node target"], unfamiliar: Nodes) -> tuple[str, ...]:
+    notes = []
+    if wild.any():
+        run, row, node, target = np.argwhere(wild)[0]
+        series = request.origins.series
+        lead = series.times[run, row] - series.times[run, request.origins.rows[run]]
+        notes.append(
+            f"{wild.sum()} isolated value{'s' if wild.sum() > 1 else ''} far from all the others counted as blank, "
+            f"first {series.values[run, row, node, target]:.6g} for {request.place(run, lead, node)}."
+        )
+    if unfamiliar.any():
+        names = [request.node_name(node) for node in np.flatnonzero(unfamiliar.any((0, 1, 3))).tolist()]
+        notes.append(
+            f"Node {listed(names)} had too little past at the fit, or now lies far outside it, so its last value is "
+            "carried on, with an interval from its own changes. Check that value, or fit again once there are more."
+        )
+    return tuple(notes)

@@ -1,0 +1,65 @@
+"""How errors grow past the horizon that was learnt: not at all for noise, as a root for a walk, faster for a curve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from nodecast.data.windows import Origins, at_leads
+from nodecast.forecasters.base import Forecaster
+from nodecast.forecasters.rollout import roll_out
+from nodecast.scoring.task import Task
+
+TRIAL_LEADS = 12  # a shorter horizon is rolled out this far, to see the growth
+MOST_TRIALS, MOST_TRIAL_CELLS = 32, 4_000_000
+FEWEST_LEADS = 4
+STEEPEST = 3.0  # the variance of a walk's running sum grows with this power of the lead
+CAUTION = 1.5  # short leads understate a walk that hides in noise, or that a model has mistaken for a return
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A `share` of the variance at the horizon grows with a `power` of the lead. The default is a random walk."""
+
+    share: float = 1.0
+    power: float = 1.0
+
+    @classmethod
+    def fit(cls, task: Task, forecaster: Forecaster, errors: Float[np.ndarray, "origin step node target"]) -> Self:
+        """From the held-out `errors` where the horizon is long enough, and otherwise from longer forecasts."""
+        leads = min(TRIAL_LEADS, int(task.everything.lengths.max()) // 3)
+        if leads > task.horizon:
+            errors = _longer_errors(task, forecaster, leads)
+        leads = errors.shape[1]
+        if leads < FEWEST_LEADS:
+            return cls()
+        near, far = np.arange(leads // 4, leads // 2), np.arange(3 * leads // 4, leads)
+        sizes = np.abs(errors / task.spread)
+        pairs = np.stack([sizes[:, near], sizes[:, far[-len(near) :]]])
+        near_size, far_size = pairs[:, ~np.isnan(pairs).any(0)].sum(1)
+        if not near_size > 0:
+            return cls()
+        near_lead, far_lead = near.mean() + 1, far[-len(near) :].mean() + 1
+        ratio = max(far_size / near_size, 1) ** 2
+        if ratio > far_lead / near_lead:
+            return cls(1.0, min(float(np.log(ratio) / np.log(far_lead / near_lead)), STEEPEST))
+        slope = (ratio - 1) / (far_lead - near_lead)  # of the variance, which is 1 at the near leads
+        return cls(min(CAUTION * slope * task.horizon / (1 + slope * (task.horizon - near_lead)), 1.0))
+
+    def __call__(self, horizons: Float[np.ndarray, "*cell"]) -> Float[np.ndarray, "*cell"]:
+        """An error's size so many horizons ahead, over its size at the horizon."""
+        return np.sqrt(1 + self.share * (np.maximum(horizons, 1) ** self.power - 1))
+
+
+def _longer_errors(task: Task, forecaster: Forecaster, leads: int) -> Float[np.ndarray, "origin step node target"]:
+    """From origins all over the data: only a ratio is wanted, and the held-out part is too short to give it."""
+    series = task.everything
+    most = int(np.clip(MOST_TRIAL_CELLS // series.values[0].size, 1, MOST_TRIALS))
+    origins = Origins.between(series, task.width - 1, leads).thin(most)
+    path = roll_out(forecaster, origins.apart(leads), leads, task.horizon).points
+    truth, at = origins.truth(leads)
+    errors = truth - at_leads(origins.last(), np.nan_to_num(path), at)
+    return np.where(origins.silence()[:, None] > 0, np.nan, errors)

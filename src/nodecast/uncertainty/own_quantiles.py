@@ -1,0 +1,60 @@
+"""A forecaster's own quantiles: how far to trust them beside the held-out errors', and how far to stretch them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import ndtri, softmax
+
+from nodecast.forecasters.base import LEVELS
+
+LEVEL_SCORES = ndtri(LEVELS)
+SHARES = np.linspace(0, 1, 6)
+LOG_STRETCHES = np.linspace(-1, 0.8, 19)
+USUAL_SHARE, SHARE_DOUBT, STRETCH_DOUBT = 0.8, 0.25, 0.15  # what is believed before any held-out error is seen
+MOST_SCORED_CELLS = 4000
+
+
+@dataclass(frozen=True)
+class OwnQuantiles:
+    """An offset from the forecast is `share` of the own one times `stretch`, and the rest the held-out errors'."""
+
+    share: float = 0.0
+    stretch: float = 1.0
+
+    @classmethod
+    def fit(
+        cls,
+        errors: Float[np.ndarray, " cell"],
+        own: Float[np.ndarray, "level cell"],
+        empirical: Float[np.ndarray, "level cell"],
+        evidence: float,
+    ) -> Self:
+        """The posterior mean, as if the pinball loss were that of `evidence` independent errors."""
+        kept = slice(None, None, 1 + len(errors) // MOST_SCORED_CELLS)
+        shares, logs = (grid.ravel() for grid in np.meshgrid(SHARES, LOG_STRETCHES))
+        losses = np.array(
+            [
+                _pinball(errors[kept], share * np.exp(log) * own[:, kept] + (1 - share) * empirical[:, kept])
+                for share, log in zip(shares, logs, strict=True)
+            ]
+        )
+        surprise = ((shares - USUAL_SHARE) / SHARE_DOUBT) ** 2 / 2 + (logs / STRETCH_DOUBT) ** 2 / 2
+        belief = softmax(-evidence * np.log(losses + 1e-300) - surprise)
+        return cls(float(belief @ shares), float(np.exp(belief @ logs)))
+
+
+def offsets_at(offsets: Float[np.ndarray, "level *cell"], scores: np.ndarray) -> np.ndarray:
+    """Quantiles at LEVELS, read at any normal scores: straight between them, and straight on beyond them."""
+    upper = np.searchsorted(LEVEL_SCORES, scores).clip(1, len(LEVELS) - 1)
+    below, above = (np.take_along_axis(offsets, index, axis=0) for index in (upper - 1, upper))
+    return below + (above - below) * (scores - LEVEL_SCORES[upper - 1]) / np.diff(LEVEL_SCORES)[upper - 1]
+
+
+def _pinball(errors: Float[np.ndarray, " cell"], offsets: Float[np.ndarray, "level cell"]) -> float:
+    """Each level counts by the inverse of its loss under normal errors, so that the tails have a say."""
+    gaps, levels = errors - offsets, LEVELS[:, None]
+    return float(np.maximum(levels * gaps, (levels - 1) * gaps).mean(1) @ np.exp(LEVEL_SCORES**2 / 2))

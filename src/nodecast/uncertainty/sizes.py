@@ -1,0 +1,114 @@
+"""The size of an error: a regression on the lead, the node, and how high and how rough the series is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from nodecast.data.scaling import Moment, extremes
+from nodecast.data.windows import Leads, Window
+from nodecast.scoring.task import Task
+from nodecast.seeds import Stream
+from nodecast.uncertainty.growth import Growth
+from nodecast.uncertainty.recent import Recent
+
+MOST_FITTED_CELLS = 30_000
+SHORTEST_LEAD = 0.25
+SMALL = 0.1  # of the typical error: a roughness or a change below this is as good as none
+LOW_LEVEL = 0.02  # spreads above the floor, below which errors stop shrinking
+FEATURE_MARGIN = 1.0  # how far a feature is followed beyond the range that the held-out data had
+NODE_PRIOR_EPISODES = 12  # a node's own record counts for half once it has this many
+LEAD_FEATURE = 1
+WALK_POWER = 0.5  # a random walk's errors grow with this power of the lead
+PRIOR_CELLS = 3.0  # the pull of the prior, besides one cell for each lead
+LARGEST_RATIO = 12  # of an error to its expected size, so that one wild error does not set the size
+ITERATIONS, DAMPING = 30, 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Turns a forecast into the inputs of the regression."""
+
+    horizon: int
+    spread: Moment
+    floor: Moment  # the level above which errors start to grow
+    typical: Float[np.ndarray, " target"]  # the mean held-out error, in spreads
+
+    @classmethod
+    def fit(cls, task: Task, errors: Window) -> Self:
+        lowest = extremes(task.reference.values[..., : task.train.targets], task.same_nodes)[0]
+        total, count = np.nansum(np.abs(errors / task.spread), (0, 1, 2)), np.sum(~np.isnan(errors), (0, 1, 2))
+        return cls(task.horizon, task.spread, np.nan_to_num(lowest), total / np.maximum(count, 1) + 1e-12)
+
+    @property
+    def unit(self) -> Moment:
+        return self.typical * self.spread
+
+    def __call__(self, recent: Recent, forecast: Window, leads: Leads) -> list[np.ndarray]:
+        """Each broadcasts to the forecast. A silent node is forecast from further back, so its lead is longer."""
+        lead = np.log(np.clip(leads[..., None, None] + recent.silence, SHORTEST_LEAD, self.horizon) / self.horizon)
+        roughness = np.nan_to_num(recent.roughness / self.unit, nan=1)
+        change = np.nan_to_num(np.abs(forecast - recent.last)) / self.unit
+        level = np.maximum(forecast - self.floor, 0) / self.spread + np.maximum(SMALL * self.typical, LOW_LEVEL)
+        return [np.ones((1, 1, 1, 1)), lead, lead**2, np.log(level), np.log(roughness + SMALL), np.log(change + SMALL)]
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorSizes:
+    features: Features
+    ranges: Float[np.ndarray, "2 target feature"]
+    weights: Float[np.ndarray, "target feature"]
+    node_sizes: Moment
+    growth: Growth
+
+    @classmethod
+    def fit(cls, task: Task, recent: Recent, forecast: Window, errors: Window, growth: Growth) -> Self:
+        """`errors` are those of the held-out `forecast`, and NaN where they are not to be learnt from."""
+        features, leads = Features.fit(task, errors), task.answers[1]
+        inputs, seen = features(recent, forecast, leads), ~np.isnan(errors)
+        relative = np.abs(errors) / features.unit
+        ranges, weights = [], []
+        for target in range(task.train.targets):
+            cells = np.flatnonzero(seen[..., target])
+            cells = task.rng(Stream.CALIBRATION).choice(cells, min(len(cells), MOST_FITTED_CELLS), replace=False)
+            index: tuple = (*np.unravel_index(cells, seen.shape[:3]), target)
+            x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in inputs], 1)
+            ends = (x.min(0), x.max(0)) if len(x) else np.zeros((2, len(inputs)))
+            ranges.append([ends[0] - FEATURE_MARGIN, ends[1] + FEATURE_MARGIN])
+            weights.append(_fit_log_size(x, relative[index], task.horizon))
+        pooled = cls(features, np.stack(ranges, 1), np.stack(weights), np.ones_like(task.spread), growth)
+        if not task.same_nodes:
+            return pooled
+        ratios = np.minimum(np.abs(errors) / pooled(recent, forecast, leads), LARGEST_RATIO)
+        episodes = task.episodes / seen[..., 0, 0].size  # for each cell
+        node_sizes = (episodes * np.nansum(ratios, (0, 1)) + NODE_PRIOR_EPISODES) / (
+            episodes * seen.sum((0, 1)) + NODE_PRIOR_EPISODES
+        )
+        return replace(pooled, node_sizes=node_sizes)
+
+    def __call__(self, recent: Recent, forecast: Window, leads: Leads) -> Window:
+        """The mean absolute error to expect."""
+        terms = (
+            np.clip(feature, *self.ranges[:, :, k]) * self.weights[:, k]
+            for k, feature in enumerate(self.features(recent, forecast, leads))
+        )
+        beyond = self.growth((leads[..., None, None] + recent.silence) / self.features.horizon)
+        sizes = np.exp(sum(terms)) * self.features.unit * self.node_sizes * beyond
+        return np.where(np.isnan(recent.last), np.maximum(sizes, self.features.spread), sizes)
+
+
+def _fit_log_size(
+    x: Float[np.ndarray, "cell feature"], sizes: Float[np.ndarray, " cell"], horizon: int
+) -> Float[np.ndarray, " feature"]:
+    """Gamma regression with a log link. With few errors, a prior keeps to the growth of a random walk's."""
+    prior = np.zeros(x.shape[1])
+    prior[LEAD_FEATURE] = WALK_POWER
+    pull = np.diag([1e-3, *[PRIOR_CELLS + horizon] * (len(prior) - 1)])  # the intercept is all but free
+    weights, inverse = prior, np.linalg.inv(x.T @ x + pull)
+    for _ in range(ITERATIONS):
+        ratio = np.minimum(sizes * np.exp(-x @ weights), LARGEST_RATIO)
+        weights = weights + DAMPING * inverse @ (x.T @ (ratio - 1) - pull @ (weights - prior))
+    return weights
