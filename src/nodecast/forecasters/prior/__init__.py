@@ -1,0 +1,1 @@
+"""`prior`: a small network that was pretrained on simulated worlds."""
