@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from unittest import mock
 
 # Tests and the commands that they start share compiled programs. This must be set before JAX is imported.
@@ -14,12 +15,23 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from jaxtyping import install_import_hook
+from strictness import WARNINGS_ARE_ERRORS
+
+# On the whole package, since the hook's cached bytecode would outlive a change of the list that check_arrays reads.
+install_import_hook("nodecast", "strictness.check_arrays")
 
 import nodecast as nc
 from nodecast.cli import main
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(item.path.is_relative_to(Path(__file__).parent / place) for place in WARNINGS_ARE_ERRORS):
+            item.add_marker(pytest.mark.filterwarnings("error"), append=False)  # a test's own filters come after it
 
 
 @pytest.fixture
@@ -72,3 +84,25 @@ def counts_model(counts):
 @pytest.fixture(scope="session")
 def small_runs():
     return nc.simulate("regulatory", nodes=8, runs=24, steps=20, p=0.4)
+
+
+@pytest.fixture(scope="session")
+def covid_reports(tmp_path_factory):
+    """Daily reports in which deaths rise by 2 and 5 a day, with a ship, a blank, and the column that JHU renamed."""
+    folder = tmp_path_factory.mktemp("reports")
+    for number, day in enumerate(pd.date_range("2020-08-01", "2020-12-31"), 1):
+        confirmed = np.array([100, 300, 1]) * number
+        table = {
+            "Province_State": ["Ohio", "Iowa", "Diamond Princess"],
+            "FIPS": [39, 19, 88888],
+            "Confirmed": confirmed,
+        }
+        table |= {
+            "Deaths": np.array([2, 5, 0]) * number,
+            "Recovered": [number, None, 0],
+            "Testing_Rate": number,
+            "Incident_Rate": confirmed / 10,
+        }
+        table["Mortality_Rate" if day.month < 11 else "Case_Fatality_Ratio"] = 2
+        pd.DataFrame(table).to_csv(folder / f"{day:%m-%d-%Y}.csv", index=False)
+    return folder

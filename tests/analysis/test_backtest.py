@@ -10,6 +10,8 @@ import nodecast as nc
 from nodecast.analysis.cluster import Lost
 from nodecast.analysis.jobs import run_jobs
 
+pytestmark = pytest.mark.filterwarnings("ignore:Only about")
+
 
 def test_each_truth_belongs_to_its_node_and_time():
     rows = [(t, str(base), base + t) for base, start in ((100, 0), (200, 9), (300, 22)) for t in range(start, 50)]

@@ -59,6 +59,7 @@ def dask(tmp_path):
         process.wait()
 
 
+@pytest.mark.filterwarnings("ignore:Only about")
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(dask, counts):
     def slow_fit(horizon):
         time.sleep(0.3)

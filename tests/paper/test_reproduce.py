@@ -12,31 +12,9 @@ from nodecast.paper.experiments import EXPERIMENTS
 DAYS = pd.date_range("2020-08-01", "2020-12-31")
 
 
-@pytest.fixture(scope="module")
-def reports(tmp_path_factory):
-    """Daily reports in which deaths rise by 2 and 5 a day, with a ship, a blank, and the column that JHU renamed."""
-    folder = tmp_path_factory.mktemp("reports")
-    for number, day in enumerate(DAYS, 1):
-        confirmed = np.array([100, 300, 1]) * number
-        table = {
-            "Province_State": ["Ohio", "Iowa", "Diamond Princess"],
-            "FIPS": [39, 19, 88888],
-            "Confirmed": confirmed,
-        }
-        table |= {
-            "Deaths": np.array([2, 5, 0]) * number,
-            "Recovered": [number, None, 0],
-            "Testing_Rate": number,
-            "Incident_Rate": confirmed / 10,
-        }
-        table["Mortality_Rate" if day.month < 11 else "Case_Fatality_Ratio"] = 2
-        pd.DataFrame(table).to_csv(folder / f"{day:%m-%d-%Y}.csv", index=False)
-    return folder
-
-
-def test_daily_reports_and_mobility(reports, tmp_path):
+def test_daily_reports_and_mobility(covid_reports, tmp_path):
     pd.DataFrame({"date": DAYS, "Ohio": 7, "Iowa": 9}).to_csv(tmp_path / "moves.csv", index=False)
-    panel = read_covid(reports, tmp_path / "moves.csv")
+    panel = read_covid(covid_reports, tmp_path / "moves.csv")
     assert panel.nodes == ("Iowa", "Ohio") and panel.roles.targets == ("deaths",)
     np.testing.assert_allclose(
         panel.values[0, -1], [[300, 5, 0, 2, 153, 1e6, 765, 9], [100, 2, 1, 2, 153, 1e6, 306, 7]]
@@ -59,8 +37,8 @@ def test_cg_ode_arrays(tmp_path):
         read_covid(tmp_path / "nowhere")
 
 
-def test_steady_deaths_are_carried_on_without_error(reports, tmp_path):
-    run.reproduce("table1", tmp_path, {"covid": reports}, models=["carry-on", "ridge"], seeds=[0])
+def test_steady_deaths_are_carried_on_without_error(covid_reports, tmp_path):
+    run.reproduce("table1", tmp_path, {"covid": covid_reports}, models=["carry-on", "ridge"], seeds=[0])
     table = pd.read_csv(tmp_path / "table1.csv")
     assert len(table) == 24 and table["value"].abs().max() < 1e-9
 
