@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.mechanism.base import Mechanism
-from nodecast.mechanism.intervention import Intervention
+from nodecast.mechanism.intervention import Intervention, cut_slots
 from nodecast.mechanism.links import Links
 from nodecast.scoring.task import Task
 
@@ -35,9 +35,30 @@ class EffectModel:
     def effect(
         self, origins: Origins, steps: int, intervention: Intervention, links: Links | None
     ) -> tuple[Window, Window]:
-        """The effect, and its doubt: the share by which held-out changes were missed, and the members' disagreement."""
-        effects = self.mechanism.paths(origins, steps, intervention) - self.mechanism.paths(origins, steps)
+        """The effect, and its doubt: the share by which held-out changes were missed, and the members' disagreement.
+
+        A cut is answered by whatever gave the `links`, so that it removes the link that the network shows.
+        """
+        baseline = self.mechanism.paths(origins, steps)
+        if intervention.cuts and links is not None and links.response is not None:
+            uncut = self.mechanism.paths(origins, steps, replace(intervention, cuts=()))
+            effects = uncut - baseline
+            effects[..., 0] += links.response.cut_effect(
+                _course(origins, uncut.mean(0), intervention),
+                intervention.held[origins.runs, ..., 0],
+                links.sources,
+                links.weights,
+                cut_slots(intervention.cuts, links.sources),
+            )
+        else:
+            effects = self.mechanism.paths(origins, steps, intervention) - baseline
         return effects.mean(0), np.hypot(effect_error(self.relative_error, effects.mean(0)), effects.std(0))
+
+
+def _course(origins: Origins, path: Window, intervention: Intervention) -> Float[np.ndarray, "origin lead node"]:
+    """The first target's path, from where the intervention puts it at the origin."""
+    held, values = intervention.held[origins.runs, :1, :, 0], intervention.values[origins.runs, :1, :, 0]
+    return np.concatenate([np.where(held, values, origins.past(np.arange(1))[..., 0] + values), path[..., 0]], 1)
 
 
 def relative_errors(task: Task, path: Window) -> Float[np.ndarray, " lead"]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
+
+from nodecast.errors import NodecastError
 
 PILE_QUANTILES = (0.05, 0.15, 0.3)  # the bottom, the middle and the top of the lowest values
 PILE_WIDTH = 0.25  # standard deviations
@@ -27,6 +29,21 @@ class Intervention:
     def pin(self, path: Float[np.ndarray, "*member run step node target"]) -> np.ndarray:
         """A forecast with its held cells at their values."""
         return np.where(self.held[:, 1:], self.values[:, 1:], path)
+
+
+def cut_slots(
+    cuts: tuple[tuple[int, int], ...], sources: Int[np.ndarray, "target slot"]
+) -> Bool[np.ndarray, "target slot"]:
+    """Where the cuts fall in a table of each target's sources."""
+    slots = np.zeros(sources.shape, bool)
+    for source, target in cuts:
+        if source not in sources[target]:
+            raise NodecastError(
+                f"The model learnt each node's links among {sources.shape[1]} likely sources, and a link that is cut "
+                "is not among them. Fit the model again, and cut a link that its network() lists."
+            )
+        slots[target, sources[target] == source] = True
+    return slots
 
 
 def resting_levels(scaled: Float[np.ndarray, "run time node variable"]) -> Float[np.ndarray, "node variable"]:

@@ -46,7 +46,8 @@ def _compile(option: CpuOption, function: Callable[..., Any] | None = None, **se
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         require_not_forked()
-        return (tuned if _applies(option) else plain)(*arguments, **keywords)
+        with jax.enable_x64(False):  # the networks are float32, whichever mode the caller's own JAX code is in
+            return (tuned if _applies(option) else plain)(*arguments, **keywords)
 
     return call
 

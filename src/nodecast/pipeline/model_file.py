@@ -17,6 +17,7 @@ from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.mechanism.effects import EffectModel
+from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.schema import Schema
@@ -47,6 +48,7 @@ SHARED_CLASSES: Classes = {
     "Intermittence": Intermittence,
     "Kind": Kind,
     "Limits": Limits,
+    "LinearResponse": LinearResponse,
     "Links": Links,
     "Mechanism": EffectModel,
     "OwnQuantiles": OwnQuantiles,

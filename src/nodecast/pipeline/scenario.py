@@ -1,4 +1,4 @@
-"""What-if runs."""
+"""A user's what-if, by names and times, read into an intervention and changed covariates."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, listed, require_known
@@ -35,46 +35,78 @@ class Scenario:
         covariates: Mapping[Place, Any],
     ) -> Self:
         """A value may come with its times: `(value, start, end)`, or for a push `(value, time)`."""
-        schema, origins = request.schema, request.origins
-        nodes = [request.history.nodes[index] for index in schema.node_order(request.history)]
-        shape = (len(origins), request.steps + 1, len(nodes), len(schema.targets))
-        held, values = np.zeros(shape, bool), np.zeros(shape)
+        intervention = Intervention(*_holds_and_pushes(request, clamp, push), _cuts(request, links, cut))
+        return cls(intervention, _with_covariates(request, covariates), changes_covariates=bool(covariates))
 
-        def cell(place: Place) -> tuple[int, int]:
-            if not isinstance(place, tuple) and len(schema.targets) > 1:
-                raise NodecastError(
-                    f"Say which variable of {place!r} is meant, as (node, variable), from {listed(schema.targets)}."
-                )
-            node, variable = place if isinstance(place, tuple) else (place, schema.targets[0])
-            require_known("node", str(node), nodes)
-            require_known("target", variable, schema.targets)
-            return nodes.index(str(node)), schema.targets.index(variable)
 
-        for place, setting in push.items():
-            size, span = _timed(request, place, setting)
-            values[np.arange(len(span)), span.argmax(1), *cell(place)] += size
-        for place, setting in clamp.items():
-            level, span = _timed(request, place, setting)
-            held[:, :, *cell(place)] |= span
-            values[:, :, *cell(place)][span] = level
-        for pair in cut:
-            if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
-                raise NodecastError(f"A cut is a pair of two nodes, (source, target), not {pair!r}.")
-        cuts = tuple(
-            (cell((source, schema.targets[0]))[0], cell((target, schema.targets[0]))[0]) for source, target in cut
-        )
-        changed = origins.series.values.copy() if covariates else origins.series.values
-        for place, setting in covariates.items():
-            name = place[1] if isinstance(place, tuple) else place
-            if name not in schema.roles.known:
-                raise NodecastError(
-                    f"{name!r} is not a known-future covariate of the model. Fit it with --known {name}."
-                )
-            level, span = _timed(request, place, setting)
-            run, step = np.nonzero(span[:, 1:])
-            where = cell((place[0], schema.targets[0]))[0] if isinstance(place, tuple) else slice(None)
-            changed[run, origins.rows[run] + step + 1, where, schema.roles.order.index(name)] = level
-        return cls(Intervention(held, values, cuts), origins.on(origins.series.with_values(changed)), bool(covariates))
+def _holds_and_pushes(
+    request: Request, clamp: Mapping[Place, Any], push: Mapping[Place, Any]
+) -> tuple[Bool[np.ndarray, "run lead node target"], Float[np.ndarray, "run lead node target"]]:
+    shape = (len(request.origins), request.steps + 1, request.origins.series.nodes, len(request.schema.targets))
+    held, values = np.zeros(shape, bool), np.zeros(shape)
+    for place, setting in push.items():
+        size, span = _timed(request, place, setting)
+        values[np.arange(len(span)), span.argmax(1), *_cell(request, place)] += size
+    for place, setting in clamp.items():
+        level, span = _timed(request, place, setting)
+        node, target = _cell(request, place)
+        held[span, node, target], values[span, node, target] = True, level
+    return held, values
+
+
+def _cuts(request: Request, links: Links | None, cut: Sequence[tuple[str, str]]) -> tuple[tuple[int, int], ...]:
+    """Only a link that the network lists can be cut."""
+    cuts = []
+    for pair in cut:
+        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
+            raise NodecastError(f"A cut is a pair of two nodes, (source, target), not {pair!r}.")
+        source, target = (_node(request, name) for name in pair)
+        if links is None:
+            raise NodecastError(
+                "This model has no network, so it has no link to cut. Fit 'auto' or 'network-ode', with the same "
+                "nodes in every run."
+            )
+        if not links.lists(source, target):
+            raise NodecastError(
+                f"The model has no link from {pair[0]!r} to {pair[1]!r} to cut. It keeps only the "
+                f"{links.sources.shape[1]} likeliest sources of each node, and no link of a node that never varied. "
+                "Cut a link that network() lists."
+            )
+        cuts.append((source, target))
+    return tuple(cuts)
+
+
+def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> Origins:
+    roles, origins = request.schema.roles, request.origins
+    if not covariates:
+        return origins
+    values = origins.series.values.copy()
+    for place, setting in covariates.items():
+        name = place[1] if isinstance(place, tuple) else place
+        if name not in roles.known:
+            raise NodecastError(f"{name!r} is not a known-future covariate of the model. Fit it with --known {name}.")
+        level, span = _timed(request, place, setting)
+        run, step = np.nonzero(span[:, 1:])
+        nodes = _node(request, place[0]) if isinstance(place, tuple) else slice(None)
+        values[run, origins.rows[run] + step + 1, nodes, roles.order.index(name)] = level
+    return origins.on(origins.series.with_values(values))
+
+
+def _node(request: Request, name: object) -> int:
+    """A node's number in the model's order."""
+    nodes = [request.history.nodes[index] for index in request.schema.node_order(request.history)]
+    require_known("node", str(name), nodes)
+    return nodes.index(str(name))
+
+
+def _cell(request: Request, place: Place) -> tuple[int, int]:
+    targets = request.schema.targets
+    if not isinstance(place, tuple) and len(targets) > 1:
+        raise NodecastError(f"Say which variable of {place!r} is meant, as (node, variable), from {listed(targets)}.")
+    name, variable = place if isinstance(place, tuple) else (place, targets[0])
+    node = _node(request, name)
+    require_known("target", variable, targets)
+    return node, targets.index(variable)
 
 
 def _timed(request: Request, place: Place, setting: Any) -> tuple[float, Bool[np.ndarray, "run lead"]]:

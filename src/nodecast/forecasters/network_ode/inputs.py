@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float, Int
 
 from nodecast.data.scaling import Scaling
 from nodecast.data.windows import Origins
-from nodecast.errors import NodecastError
 from nodecast.mechanism.intervention import Intervention
 from nodecast.nn.network.forcing import Forcing
 from nodecast.nn.network.observer import Observations
@@ -61,20 +60,6 @@ def as_forcing(intervention: Intervention, origins: Origins, scaling: Scaling, w
     margins = ((0, 0), (warmup - 1, 0), (0, 0), (0, origins.series.unknown - held.shape[-1]))
     held, scaled = (_features_first(np.pad(part, margins)) for part in (held, np.where(held, levels, pushes)))
     return Forcing(held, scaled.astype(np.float32), np.arange(len(held)) >= warmup - 1)
-
-
-def cut_slots(
-    cuts: tuple[tuple[int, int], ...], sources: Int[np.ndarray, "node sender"]
-) -> Bool[np.ndarray, "node sender"]:
-    slots = np.zeros(sources.shape, bool)
-    for source, target in cuts:
-        if source not in sources[target]:
-            raise NodecastError(
-                f"network-ode learnt each node's links among {sources.shape[1]} likely sources, and a link that is cut "
-                "is not among them. Fit the model again, and cut a link that its network() lists."
-            )
-        slots[target, sources[target] == source] = True
-    return slots
 
 
 def _features_first(cells: np.ndarray) -> np.ndarray:

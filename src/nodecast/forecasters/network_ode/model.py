@@ -13,12 +13,12 @@ from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.network_ode.inputs import as_forcing, cut_slots, history_then_blanks
+from nodecast.forecasters.network_ode.inputs import as_forcing, history_then_blanks
 from nodecast.forecasters.network_ode.training import Schedule, train_members, usual_iterations
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.mechanism.base import LinkEffects, Mechanism, Paths, States
-from nodecast.mechanism.intervention import Intervention, resting_levels
+from nodecast.mechanism.intervention import Intervention, cut_slots, resting_levels
 from nodecast.mechanism.screening import candidate_sources
 from nodecast.nn.layers import Dense
 from nodecast.nn.network.coupling import Coupling
@@ -53,6 +53,7 @@ class NetworkODE(Forecaster, Mechanism):
     limit: Float[np.ndarray, "variable 1 node"]  # on the scaled values
     rest: Float[np.ndarray, "variable 1 node"]  # the scaled level at which a node often rests; NaN if it has none
     error_ratio: float = 1.0  # the held-out error over the rival's
+    iterations: int | None = None  # as the user chose them
 
     @classmethod
     def fit(
@@ -83,7 +84,8 @@ class NetworkODE(Forecaster, Mechanism):
             model = model._trained(task, task.train, schedule[trial:], "training")
             if task.error(longer := model.predict(task.held_out, task.horizon)) < task.error(path):
                 best, path = model, longer
-        return replace(best, error_ratio=task.error(path) / (task.error(rival) + 1e-300))  # a rival may be exact
+        ratio = task.error(path) / (task.error(rival) + 1e-300)  # a rival may be exact
+        return replace(best, error_ratio=ratio, iterations=iterations)
 
     @classmethod
     def untrained(cls, task: Task, coupled: bool = True) -> Self:
@@ -99,7 +101,8 @@ class NetworkODE(Forecaster, Mechanism):
         return cls(scaling, members, min(task.width, LONGEST_WARMUP), limit, rest)
 
     def refit(self, task: Task) -> Self:
-        schedule = Schedule.settling(REFIT_RATE, usual_iterations(task.train) // REFIT_SHORTENING)
+        total = self.iterations or usual_iterations(task.train)
+        schedule = Schedule.settling(REFIT_RATE, max(total // REFIT_SHORTENING, 1))
         return self._trained(task, task.everything, schedule, "refit")
 
     def predict(self, origins: Origins, steps: int) -> Window:

@@ -1,0 +1,108 @@
+"""What the clock alone explains: trends, growth, shifts of level and seasons, which move nodes together unlinked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy
+from jaxtyping import Bool, Float
+
+from nodecast.data.scaling import Scaling
+from nodecast.data.season import find_seasons
+from nodecast.data.series import Series
+from nodecast.data.windows import Origins
+from nodecast.mechanism.screening import TINY, partial_out
+
+Columns = Float[np.ndarray, "origin _column"]
+Parts = tuple[Columns, ...]
+Outcome = Float[np.ndarray, " origin"]
+Seen = Bool[np.ndarray, " origin"]
+
+# A trend is a cubic spline. Its pieces are local, so what it misses of a sudden shift stays in a few rows.
+DEGREE = 3
+ORIGINS_PER_PIECE, STEPS_PER_PIECE = 20, 20
+MOST_PIECES = (0, 1, 24)  # of each trend: a straight line, one cubic, and a supple curve
+OWN_TREND_ORIGINS = 75  # runs with fewer origins than this share one trend, in the time since their start
+
+MOST_SEASONS, MOST_HARMONICS = 2, 6
+DRIFTING_HARMONICS, DRIFT_POWERS = 2, (1, 2)  # the first harmonics may grow or shift, by these powers of time
+PERIOD_SLACK, FREQUENCIES, MOST_SPECTRA = 0.04, 1024, 64
+
+PRICE_IF_NEEDED, PRICE_IF_POSSIBLE = 5.0, 2.0  # of a column in an information criterion: about Schwarz's, and Akaike's
+ROWS_PER_COLUMN = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Functions of time at some origins, for a regression to control for."""
+
+    trends: Parts  # ever more supple; each spans the constant
+    seasons: Parts
+
+    @classmethod
+    def at(cls, origins: Origins, scaling: Scaling) -> Self:
+        series = origins.series
+        times = series.times[origins.runs, origins.rows]
+        apart = len(origins) >= OWN_TREND_ORIGINS * len(np.unique(origins.runs))
+        # Origins are in the order of their runs.
+        stretches = np.split(times, np.flatnonzero(np.diff(origins.runs)) + 1) if apart else [times]
+        trends = [scipy.linalg.block_diag(*(_spline(part, most) for part in stretches)) for most in MOST_PIECES]
+        seasons = [
+            _waves(times, season, _frequency(series, scaling, season)) for season in find_seasons(series, MOST_SEASONS)
+        ]
+        return cls(tuple(trends), tuple(seasons))
+
+    @property
+    def straight(self) -> Parts:
+        return (self.trends[0],)
+
+    @property
+    def whole(self) -> Parts:
+        return (self.trends[-1], *self.seasons)
+
+    def needed(self, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
+        """For an estimate: the trend and seasons that clearly explain an outcome, beside the `others`."""
+        return self._choose(self.trends, PRICE_IF_NEEDED, outcome, others, seen)
+
+    def possible(self, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
+        """For a test: the most supple trend, and the seasons of which the outcome shows any sign."""
+        return self._choose(self.trends[-1:], PRICE_IF_POSSIBLE, outcome, others, seen)
+
+    def _choose(self, trends: Parts, price: float, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
+        def cost(parts: Parts) -> float:
+            controls = np.column_stack([others, *parts])[seen]
+            if len(controls) < ROWS_PER_COLUMN * controls.shape[1]:
+                return np.inf
+            squares = np.square(partial_out(controls, outcome[seen, None])).sum()
+            return float(len(controls) * np.log(squares + TINY) + price * controls.shape[1])
+
+        choices = [(trend, *self.seasons[:count]) for trend in trends for count in range(len(self.seasons) + 1)]
+        return min(choices, key=cost) if len(choices) > 1 else choices[0]
+
+
+def _spline(times: Float[np.ndarray, " origin"], most: int) -> Columns:
+    pieces = int(min(len(times) / ORIGINS_PER_PIECE, np.ptp(times) / STEPS_PER_PIECE, most))
+    if pieces == 0:  # too few times for a curve
+        return np.column_stack([np.ones(len(times)), times - times.mean()])
+    knots = np.pad(np.linspace(times.min(), times.max(), pieces + 1), DEGREE, "edge")
+    return scipy.interpolate.BSpline.design_matrix(times, knots, DEGREE).toarray()
+
+
+def _waves(times: Float[np.ndarray, " origin"], season: int, frequency: float) -> Columns:
+    angles = 2 * np.pi * frequency * np.outer(times, np.arange(1, min(season // 2, MOST_HARMONICS) + 1))
+    waves, age = (np.cos(angles), np.sin(angles)), times[:, None] / max(times.max(), 1)
+    drifts = [age**power * wave[:, :DRIFTING_HARMONICS] for wave in waves for power in DRIFT_POWERS]
+    return np.column_stack([*waves, *drifts])
+
+
+def _frequency(series: Series, scaling: Scaling, season: int) -> float:
+    """A season is seldom a whole number of steps, and over many cycles the rest adds up."""
+    run = np.array([series.lengths.argmax()])
+    end = Origins(series, run, series.lengths[run] - 1)
+    history = end.past(np.arange(int(series.times[run[0], end.rows[0]])))
+    x = scipy.signal.detrend(np.nan_to_num(scaling.apply(history))[0, :, :MOST_SPECTRA, 0], axis=0)
+    lowest, highest = 1 / ((1 + PERIOD_SLACK) * season + 0.5), 1 / ((1 - PERIOD_SLACK) * season - 0.5)
+    spectra = scipy.signal.zoom_fft(x, [lowest, highest], FREQUENCIES, fs=1, endpoint=True, axis=0)
+    return float(np.linspace(lowest, highest, FREQUENCIES)[(np.abs(spectra) ** 2).sum(1).argmax()])

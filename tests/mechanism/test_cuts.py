@@ -1,0 +1,79 @@
+"""`network()` and `cut=` speak of the same graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import nodecast as nc
+
+pytestmark = pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")
+OWN, LINK = 0.5, 0.8
+
+
+def chain(nodes, steps):
+    """0 drives 1, which drives 2. The last value of 0 is high."""
+    values = np.random.default_rng(0).standard_normal((steps, nodes))
+    values[-1, 0] = 3
+    for t in range(1, steps):
+        values[t] += OWN * values[t - 1]
+        values[t, 1:3] += LINK * values[t - 1, :2]
+    return nc.Panel.from_array(100 + values)
+
+
+def barely_trained(panel, **options):
+    """An ODE that has learnt nothing, so that the links are the regression's."""
+    return nc.fit(panel, 3, model="network-ode", iterations=6, **options)
+
+
+@pytest.fixture(scope="module")
+def small():
+    panel = chain(4, 1000)
+    return panel, barely_trained(panel)
+
+
+@pytest.fixture(scope="module")
+def large():
+    panel = chain(420, 400)
+    return panel, barely_trained(panel)
+
+
+def test_a_cut_takes_away_what_the_regressions_link_carries(small, tmp_path):
+    panel, model = small
+    model.save(tmp_path / "model")
+    effect = nc.load(tmp_path / "model").forecast(panel, cut=[("0", "1")], clamp={"0": 102}).difference.values
+    effect = effect - model.forecast(panel, clamp={"0": 102}).difference.values
+    lost = -2 * LINK * np.array([1, 1 + OWN, 1 + OWN + OWN**2])
+    passed_on = LINK * np.array([0, lost[0], lost[1] + OWN * lost[0]])
+    assert model.network().graph["method"] == "regression"
+    np.testing.assert_allclose(effect[0, :, :, 0], np.column_stack([[0] * 3, lost, passed_on, [0] * 3]), 0.2, 0.1)
+
+
+def test_a_large_network_is_fitted_and_a_listed_link_can_be_cut(large):
+    panel, model = large
+    assert model.forecaster.members[0].coupling.links.shape == (420, 16)
+    assert 0 in model.forecaster.members[0].coupling.sources()[1]
+    assert model.network()["0"]["1"]["stability"] >= 0.8
+    effect = model.forecast(panel, cut=[("0", "1")]).difference.values[0, 0, 1, 0]
+    assert effect == pytest.approx(-LINK * (panel.values[0, -1, 0, 0] - 100), rel=0.35)
+
+
+def test_a_link_that_is_listed_but_not_among_the_odes_candidates_is_cut_too(large):
+    panel, model = large
+    candidates = model.forecaster.members[0].coupling.sources()
+    outside = [edge for edge in model.network().edges(data="weight") if int(edge[0]) not in candidates[int(edge[1])]]
+    source, target, _ = max(outside, key=lambda edge: abs(edge[2]))
+    assert abs(model.forecast(panel, cut=[(source, target)]).difference.values[0, 0, int(target), 0]) > 1e-3
+    as_in_format_1 = replace(model, links=replace(model.links, response=None))
+    with pytest.raises(nc.NodecastError, match="among 16 likely sources"):
+        as_in_format_1.forecast(panel, cut=[(source, target)])
+
+
+def test_a_cut_of_a_link_that_is_not_there_is_refused(large, small):
+    panel, model = large
+    graph = model.network()
+    source = next(node for node in panel.nodes[2:] if not graph.has_edge(node, "1"))
+    with pytest.raises(nc.NodecastError, match=f"no link from '{source}' to '1'"):
+        model.forecast(panel, cut=[(source, "1")])
+    with pytest.raises(nc.NodecastError, match="no link to cut"):
+        nc.fit(small[0], 3, model="ridge").forecast(small[0], cut=[("0", "1")])
