@@ -33,18 +33,19 @@ class EffectModel:
         return self.mechanism.error_ratio < TRUSTED_RATIO
 
     def effect(
-        self, origins: Origins, steps: int, intervention: Intervention, links: Links | None
+        self, origins: Origins, forecast: Window, intervention: Intervention, links: Links | None
     ) -> tuple[Window, Window]:
         """The effect, and its doubt: the share by which held-out changes were missed, and the members' disagreement.
 
-        A cut is answered by whatever gave the `links`, so that it removes the link that the network shows.
+        `forecast` is the best one without the intervention. A cut is answered by whatever gave the `links`, so that it
+        removes the link that the network shows.
         """
+        steps = forecast.shape[1]
         baseline = self.mechanism.paths(origins, steps)
         if intervention.cuts and links is not None and links.response is not None:
-            uncut = self.mechanism.paths(origins, steps, replace(intervention, cuts=()))
-            effects = uncut - baseline
+            effects = self.mechanism.paths(origins, steps, replace(intervention, cuts=())) - baseline
             effects[..., 0] += links.response.cut_effect(
-                _course(origins, uncut.mean(0), intervention),
+                _course(origins, forecast + effects.mean(0), intervention),
                 intervention.held[origins.runs, ..., 0],
                 links.sources,
                 links.weights,
@@ -56,9 +57,10 @@ class EffectModel:
 
 
 def _course(origins: Origins, path: Window, intervention: Intervention) -> Float[np.ndarray, "origin lead node"]:
-    """The first target's path, from where the intervention puts it at the origin."""
-    held, values = intervention.held[origins.runs, :1, :, 0], intervention.values[origins.runs, :1, :, 0]
-    return np.concatenate([np.where(held, values, origins.past(np.arange(1))[..., 0] + values), path[..., 0]], 1)
+    """The first target's path from lead 0, with what the intervention does at the origin, and its held cells."""
+    held, values = intervention.held[origins.runs, ..., 0], intervention.values[origins.runs, ..., 0]
+    start = origins.past(np.arange(1))[..., 0] + values[:, :1]
+    return np.where(held, values, np.concatenate([start, path[..., 0]], 1))
 
 
 def relative_errors(task: Task, path: Window) -> Float[np.ndarray, " lead"]:

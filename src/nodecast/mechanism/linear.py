@@ -39,4 +39,4 @@ class LinearResponse:
             heard = np.where(cut, -excess[:, lead, sources], departure[:, lead, sources])
             departure[:, lead + 1] = np.where(held[:, lead + 1], 0, own + (weights * heard).sum(2))
         changed, unchanged = (self.scaling.undo(path[:, 1:, :, None]) for path in (scaled + departure, scaled))
-        return (changed - unchanged)[..., 0]
+        return np.nan_to_num(changed - unchanged)[..., 0]  # a node without a forecast is not moved

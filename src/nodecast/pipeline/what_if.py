@@ -71,7 +71,7 @@ def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Pre
                 f"Model {model.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
                 "nodes in every run and no cumulative target."
             )
-        effect, effect_doubt = model.mechanism.effect(origins, request.steps, intervention, model.links)
+        effect, effect_doubt = model.mechanism.effect(origins, path, intervention, model.links)
         path, doubt = intervention.pin(path + effect), np.hypot(doubt, effect_doubt)
         if not model.mechanism.trusted:
             notes.append(
