@@ -176,6 +176,20 @@ assert before[0].items() <= jax.config.values.items() and before[1:] == (np.gete
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.parametrize("model", ["last-value", "seasonal", "ridge"])
+def test_a_numpy_model_imports_nothing_heavy(model, data, tmp_path):
+    script = f"""
+import sys
+from nodecast.cli import app
+fitting = "{data} --horizon 4 --model {model}"
+for words in (f"forecast {{fitting}}", f"fit {{fitting}} -o model", "forecast {data} --from model"):
+    app(words.split(), standalone_mode=False)
+assert not (heavy := {{"jax", "networkx", "scipy.stats", "matplotlib", "rich"}} & set(sys.modules)), heavy
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert result.returncode == 0 and len(result.stdout.splitlines()) == 26, result.stderr
+
+
 def test_help_lists_every_model_and_dynamics():
     assert MODEL_NAMES.split(", ") == ["auto", *MODELS]
     assert DYNAMICS_HELP.replace(" or ", ", ").split(", ") == list(DYNAMICS)

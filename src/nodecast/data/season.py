@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
+from nodecast.data.peaks import find_peaks
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins
@@ -30,9 +31,9 @@ def find_seasons(series: Series, most: int = 3) -> list[int]:
         detail = x - scipy.ndimage.uniform_filter1d(x, width, axis=0, mode="reflect")
         power = np.abs(np.fft.rfft(detail / (detail.std(0) + 1e-9), 2 * length, axis=0)) ** 2
         correlation = np.fft.irfft(power.mean(1))[: min(length // 2 + 2, 2 * width)] / length
-        lags, shape = scipy.signal.find_peaks(correlation, height=max(0.06, 3 / np.sqrt(x.size)), prominence=0.1)
+        lags, prominences = find_peaks(correlation, max(0.06, 3 / np.sqrt(x.size)), least_prominence=0.1)
         if len(lags):
-            score = shape["prominences"] + shape["peak_heights"]
+            score = prominences + correlation[lags]
             best = np.argmax(score > 0.8 * score.max())  # the first strong peak: the later ones are its multiples
             lag = int(lags[best])
             lag = next((other for other in found if abs(other - lag) <= 0.04 * lag), lag)

@@ -6,8 +6,8 @@ The links are a mechanism's own where that is by far the best forecaster, and ot
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -18,6 +18,9 @@ from nodecast.mechanism.regression import RegressionEvidence
 from nodecast.mechanism.stability import stabilities
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 FOUND = 0.8
 CLEAR_WIN = 0.75  # a mechanism can win narrowly by each node's own dynamics, with links that mean nothing
@@ -34,6 +37,8 @@ class Links:
     response: LinearResponse | None = None  # it answers cuts, unless the links are a mechanism's own
 
     def graph(self, nodes: tuple[str, ...]) -> nx.DiGraph:
+        import networkx as nx
+
         note = f"The data cannot tell the network: no link has a stability of {FOUND}. More data may."
         graph = nx.DiGraph(kind="effects", method=self.method, note="" if np.any(self.stability >= FOUND) else note)
         graph.add_nodes_from(nodes)

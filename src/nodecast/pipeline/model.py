@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
@@ -31,6 +30,9 @@ from nodecast.pipeline.what_if import Difference, what_if
 from nodecast.scoring.skill import Skill
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.limits import Limits
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,6 +118,8 @@ class Model:
         if self._has_latent_edges:
             if panel is None:
                 raise NodecastError(f"The latent edges of {self.name} belong to a run. Pass it, as network(panel).")
+            import networkx as nx
+
             graph = nx.from_numpy_array(
                 self.latent_edges(panel, run, [lead])[0].T, create_using=nx.DiGraph, nodelist=panel.nodes
             )
