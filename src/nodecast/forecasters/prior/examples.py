@@ -23,7 +23,6 @@ WORLD_SIZES = {1: 0.04, 2: 0.03, 4: 0.11, 8: 0.35, 16: 0.3, 32: 0.17}  # and the
 NODES_AT_ONCE, ORIGINS = 192, 14  # simulated together; drawn from each world
 LEAD_RANGES = ((1, 2), (2, 4), (3, 7), (5, 12), (8, 28))  # one lead from each, and one from anywhere
 LEAST_IMPORTANCE, MOST_IMPORTANCE = 0.2, 3.0
-FLAT = 1e-5  # a history with less spread than this says nothing of how far its future may stray
 
 
 class Examples(NamedTuple):
@@ -59,7 +58,7 @@ def of_kind(kind: Kind, rng: np.random.Generator) -> Examples:
     runs = np.repeat(np.arange(count), ORIGINS)
     # Short histories are few among a world's rows, but common among users.
     early = np.where(rng.random(len(runs)) < 0.15, 3, 1)
-    rows = 1 + (rng.random(len(runs)) ** early * (steps - 12)).astype(int)
+    rows = (rng.random(len(runs)) ** early * (steps - 12)).astype(int)
     leads = [rng.integers(low, high + 1) for low, high in LEAD_RANGES]
     leads.append(round(KNOTS[-1] ** rng.random() ** 0.7))
     origins = Origins(series, runs, rows)
@@ -108,5 +107,5 @@ def _importance(history: History, features: Features) -> Float[np.ndarray, "orig
     count, values = np.maximum(seen.sum(0), 1).astype(np.float32), np.where(seen, history.recent, 0)
     variation = (np.abs(values - values.sum(0) / count) * seen).sum(0) / count
     unit = (ruler.undo(np.ones_like(variation)) - ruler.undo(-np.ones_like(variation))) / 2
-    importance = (unit / np.where(variation > 0, variation, 1)).clip(LEAST_IMPORTANCE, MOST_IMPORTANCE)
-    return np.where(ruler.spread > FLAT, importance, 0)
+    importance = (unit / np.where(variation > 0, variation, np.inf)).clip(LEAST_IMPORTANCE, MOST_IMPORTANCE)
+    return np.where(ruler.size > 0, importance, 0)

@@ -107,7 +107,7 @@ def _course(ruler: Ruler, readings: Rows, seen: Rows, dense: Rows) -> Parts:
         zero / 4,
         ruler.signed,
         np.tanh(ruler.anchor - 1),
-        np.log(ruler.spread).clip(-8, 3) / 2 + 1,
+        np.log(ruler.spread).clip(-6, 3) / 2 + 1,
         2 * _mean(readings == zero, seen),
         2 * _mean(changes == 0, paired),
         np.stack([level, readings.max(0), readings.min(0), _mean(np.abs(readings - level), seen)]) / 2,

@@ -21,11 +21,11 @@ from nodecast.nn.train import train
 from nodecast.progress import Monitor
 from nodecast.seeds import Stream
 
-STEPS, WIDTH, DEPTH = 30_000, 192, 4
+STEPS, WIDTH, DEPTH = 25_000, 192, 4
 GROUPS = 48  # in a batch
-SETS, PASSES = 102, 2  # worlds are simulated so many sets at a time, and their examples are used so often
-RATE, WARM_UP, COOLING = 3e-3, 0.01, 0.7  # the last two are shares of the steps
-WEIGHT_DECAY = 0.03
+SETS, PASSES = 240, 2  # worlds are simulated so many sets at a time, and their examples are used so often
+RATE, WARM_UP, COOLING = 2.2e-3, 0.01, 0.7  # the last two are shares of the steps
+WEIGHT_DECAY = 0.05
 CHECKS = 20  # on worlds that are never trained on
 
 
@@ -40,7 +40,7 @@ def pretrain(
     unseen = simulated(sets, np.random.default_rng([seed, Stream.VALIDATION_EXAMPLES]))
     groups = len(unseen.inputs)
     steps_a_stock = PASSES * groups // GROUPS
-    unseen = unseen.take(np.arange(0, groups, 6))
+    unseen = unseen.take(np.arange(0, groups, 13))
 
     @lru_cache(1)
     def stock(number: int) -> tuple[Examples, np.ndarray]:

@@ -13,7 +13,8 @@ PerNode = Float[np.ndarray, "origin node"]
 SIGNED_SHARE = 0.08  # a node with more negative values than this is read straight, and any other by its root
 ANCHOR_MEMORY, SPREAD_MEMORY = 2.5, 12.0  # steps
 LONG_RUN_SHARE = 0.1  # of the spread, so that a quiet spell does not make it vanish
-LEAST_SPREAD = 1e-6  # of the level
+FLAT = {4: 1e-6, 8: 1e-11}  # a smaller spread is rounding error, by the bytes of a number
+UNKNOWN_SPREAD = 0.3  # of a single value, and ever less as it is repeated
 KNEE = 2.0  # spreads; beyond it values are compressed
 FARTHEST = 12.0  # in compressed units: about 400 spreads
 TINY = 1e-30
@@ -44,7 +45,8 @@ class Ruler:
         spread = mean(slowly, np.abs(roots - anchor)) + LONG_RUN_SHARE * mean(
             evenly, np.abs(roots - mean(evenly, roots))
         )
-        return cls(size, signed, anchor, np.maximum(spread, LEAST_SPREAD))
+        assumed = UNKNOWN_SPREAD / np.maximum(seen.sum(0), 1) ** 2
+        return cls(size, signed, anchor, np.where(spread > FLAT[recent.itemsize], spread, assumed))
 
     def read(self, values: Cells) -> Cells:
         roots = _bend(values / np.where(self.size > 0, self.size, np.inf), self.signed)

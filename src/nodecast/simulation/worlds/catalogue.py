@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from nodecast.simulation.worlds import epidemics, general, systems
 from nodecast.simulation.worlds.draws import Draws, Field
-from nodecast.simulation.worlds.observing import counted, measured, with_gaps
+from nodecast.simulation.worlds.observing import counted, measured, unsettled, with_gaps, with_strangers
 
 Calendar = tuple[int, float]  # the short season and the long one, in steps; 0 for none
 NONE, DAILY, WEEKLY, MONTHLY, QUARTERLY = (0, 0.0), (7, 0.0), (0, 52.18), (12, 0.0), (4, 0.0)
@@ -79,8 +79,8 @@ def simulate(kind: Kind, worlds: int, nodes: int, rng: np.random.Generator) -> W
     short, long = _calendar(kind.calendars, rng)
     draw = Draws(rng, max(kind.steps, round(SEASONS_SIMULATED * long)), worlds, nodes, short, long)
     truth = kind.truth(draw).astype(np.float32)
-    seen = counted(draw, truth, *kind.counts) if kind.counts else measured(draw, truth, kind.noisy)
-    values = np.ascontiguousarray(with_gaps(draw, seen).swapaxes(0, 1), np.float32)
+    seen = counted(draw, unsettled(draw, truth), *kind.counts) if kind.counts else measured(draw, truth, kind.noisy)
+    values = np.ascontiguousarray(with_gaps(draw, with_strangers(draw, seen)).swapaxes(0, 1), np.float32)
     return Worlds(values, *_told(short, long, rng), counted=kind.counts is not None)
 
 

@@ -17,12 +17,12 @@ def seasonal_waves(draw: Draws) -> Field:
     weeks = (draw.time / period + draw.uniform(0, 1)).astype(np.float32) * WEEKS
     years = int(weeks.max() / WEEKS) + 3
     midwinters = WEEKS * (np.arange(years, dtype=np.float32)[:, None, None] - 0.5)
-    timing, heights = draw.uniform(1.5, 5.5), draw.uniform(0.15, 0.6)
+    timing, heights = draw.uniform(1.5, 6.5), draw.uniform(0.15, 0.7)
     apart, unlike, together = draw.size(0.5, 2.5), draw.uniform(0.1, 0.4), draw.uniform(0, 0.6)
     usual_peaks = midwinters + draw.uniform(0, 1) * apart * draw.by_node()
-    pace, sharpness, shoulders = draw.size(0.25, 0.75), draw.size(0.8, 3.5), draw.sometimes(0.6, draw.uniform(0, 0.4))
-    unusual = np.abs(draw.by_world(years)) > 1.7  # about one year in eleven is far out of line
-    fortune = np.exp(np.where(unusual, 0.8, 0.15) * draw.by_world(years))
+    pace, sharpness, shoulders = draw.size(0.25, 0.75), draw.size(0.7, 3), draw.sometimes(0.45, draw.uniform(0, 0.4))
+    unusual = np.abs(draw.by_world(years)) > 1.55  # about one year in eight is far out of line
+    fortune = np.exp(np.where(unusual, 1, 0.15) * draw.by_world(years))
     strains = (
         (0, 1),
         (draw.uniform(4, 12), draw.sometimes(0.85, draw.size(0.15, 0.9))),

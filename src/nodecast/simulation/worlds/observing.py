@@ -5,10 +5,26 @@ from __future__ import annotations
 import numpy as np
 from jaxtyping import Float
 
-from nodecast.simulation.worlds.draws import Draws, Field
+from nodecast.simulation.worlds.draws import Draws, Field, remember
 
+WEEK = 7
 MOST_EXPECTED = 1e7
 LONGEST_SILENCE = 40
+
+
+def unsettled(draw: Draws, rate: Field) -> Field:
+    """No real process keeps to a model's shapes: bend them, and shake them with rough, heavy-tailed, common shocks."""
+    keep = np.exp(-1 / draw.size(1.5, 20))
+    shocks = draw.shocks(draw.uniform(0.15, 0.8)) * np.exp(draw.uniform(0, 0.5) * draw.by_world(draw.steps))
+    size = draw.size(0.008, 0.06) if draw.short == WEEK else draw.size(0.015, 0.11)
+    return rate ** draw.size(0.8, 1.2) * np.exp(remember(draw.sometimes(0.7, size) * shocks, keep))
+
+
+def with_strangers(draw: Draws, values: Field) -> Field:
+    """In some worlds, some nodes come from other worlds, and have nothing to do with the rest."""
+    strange = draw.some_nodes(draw.sometimes(0.12, draw.uniform(0, 1)))
+    homes = np.where(strange, draw.rng.integers(draw.worlds, size=strange.shape), np.arange(draw.worlds)[:, None])
+    return values[:, homes[0], np.arange(draw.nodes)]
 
 
 def counted(draw: Draws, rate: Field, least: float, most: float) -> Field:
@@ -18,12 +34,12 @@ def counted(draw: Draws, rate: Field, least: float, most: float) -> Field:
     coverage += draw.sometimes(0.25, draw.uniform(0.1, 0.6)) * np.cumsum(
         draw.jumps(draw.size(0.001, 0.008), draw.uniform(0, 0.7)), 0
     )
-    daily = draw.short == 7
+    daily = draw.short == WEEK
     scatter = (draw.size(0.06, 0.55) if daily else draw.size(0.02, 0.35)) * draw.varied(0.3) * sizes**-0.2
     noise = scatter * draw.shocks(draw.uniform(0, 0.3))
     noise[1:] -= draw.sometimes(0.3, draw.uniform(0, 0.5)) * noise[:-1]  # what one report misses, the next one has
     if daily:
-        weekdays = draw.season(7, draw.uniform(0.3, 1)) * draw.varied(0.4)
+        weekdays = draw.season(WEEK, draw.uniform(0.3, 1)) * draw.varied(0.4)
         habit = 1 + draw.uniform(0, 0.5) * draw.wander(draw.size(30, 200), draw.uniform(0, 0.7))
         noise += draw.sometimes(0.85, draw.size(0.06, 0.6)) * habit * weekdays
     expected = draw.size(least, most) * sizes * rate / (rate.mean(0) + 1e-12) * np.exp(coverage + noise)
@@ -37,8 +53,8 @@ def _reported(draw: Draws, counts: Field, share: float) -> Field:
     """In a share of the worlds reports are missed and made up later, backlogs are dumped, and totals are corrected."""
     untidy = draw.chance(share)
     missed = draw.events(draw.size(0.003, 0.08) * draw.varied(1.0)) | draw.common_events(draw.size(0.0005, 0.01))
-    if draw.short == 7:
-        weekend = (draw.time + draw.uniform(0, 7).astype(int)) % 7 < 1 + draw.some_nodes(0.6)
+    if draw.short == WEEK:
+        weekend = (draw.time + draw.uniform(0, WEEK).astype(int)) % WEEK < 1 + draw.some_nodes(0.6)
         since = draw.steps * draw.rng.uniform(-1, 1, (1, *draw.shape[1:]))
         missed |= weekend & draw.some_nodes(draw.uniform(-0.2, 0.4)) & (draw.time > since)
     held = np.where(untidy & missed, np.where(draw.chance(0.6), 1, draw.uniform(0.4, 1)), 0)
