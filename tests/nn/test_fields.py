@@ -94,6 +94,34 @@ def test_transformer_encoder_is_equations_20_to_23(rng):
     np.testing.assert_allclose(encoder(history, 128), expected, atol=1e-5)
 
 
+def test_dynamic_graph_encoder_is_attention_on_a_graph_of_observations(rng):
+    """A vertex hears every node at its own time, and its own node at all earlier times."""
+    window = 3
+    encoder, history = ENCODERS["gt-dg"](window, 2, LATENT, rng), states(rng, NODES, window, 2)
+    query, key, value = (np.asarray(part[0]) for part in (encoder.head.query, encoder.head.key, encoder.head.value))
+
+    def gelu(x):
+        return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+
+    def time_encoding(t):
+        angles = [200 * t / (window - 1) / 10000 ** (2 * (k // 2) / LATENT) for k in range(LATENT)]
+        return np.array([np.cos(angle) if k % 2 else np.sin(angle) for k, angle in enumerate(angles)])
+
+    h = {(i, t): gelu(affine(encoder.embed, history[i, t])) + time_encoding(t) for i in EVERY for t in range(window)}
+
+    def attended(i, t):
+        heard = np.array([h[j, s] for j, s in h if s == t or (j == i and s < t)])
+        logits = heard @ key @ (h[i, t] @ query)
+        return h[i, t] + np.maximum(softmax(np.where(logits > 0, logits, 0.2 * logits)) @ heard @ value, 0)
+
+    def pooled(i):
+        course = np.array([attended(i, t) for t in range(window)])
+        context = gelu(affine(encoder.summary, course.mean(0)))
+        return np.mean([expit(context @ vertex) * vertex for vertex in course], 0)
+
+    np.testing.assert_allclose(encoder(history, 128), [mlp(encoder.out, pooled(i)) for i in EVERY], atol=1e-5)
+
+
 def test_pair_messages_equal_a_loop_over_pairs(rng):
     phi, x, edges = FeedForward(2 * LATENT, 6, 3, rng), states(rng), states(rng, NODES, NODES)
     expected = [sum(edges[i, j] * np.maximum(mlp(phi, x[i], x[j]), 0) for j in EVERY) for i in EVERY]

@@ -16,7 +16,7 @@ from nodecast.data.scaling import Scaling
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.protocol import SHARED_OPTIONS, Protocol, squared_error
+from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error
 from nodecast.forecasters.spec import ModelSpec
 from nodecast.nn.baselines.recurrent import Recurrent
 from nodecast.nn.baselines.relational import AIDD, NRI, EdgeTypeEncoder
@@ -30,6 +30,8 @@ from nodecast.seeds import Stream
 STRETCH = 10  # NRI sees the truth every ten steps; AIDD gets as many one-step pairs from a window
 VARIANCE = 5e-5  # of NRI's Gaussian likelihood
 SPARSITY = 1e-4  # AIDD's λ
+RUNAWAY = 1e4  # a baseline that runs away is held here, in scaled units, where it scores badly but finitely
+BYTES_PER_PAIR = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +44,17 @@ class Stepwise(Forecaster):
     horizon: int
 
     @classmethod
-    def fit_recurrent(cls, task: Task, cell: str, latent: int = 16, **protocol: Any) -> Self:
+    def fit_recurrent(cls, task: Task, cell: str, latent: int = 16, **recipe: Any) -> Self:
         require_count("latent", latent)
         net = Recurrent(cell, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS))
-        return cls._fit(net, _recurrent_loss, task, cell, protocol)
+        return cls._fit(net, _recurrent_loss, task, cell, recipe)
 
     @classmethod
     def fit_nri(
-        cls, task: Task, latent: int = 16, edge_types: int = 2, skip_first: bool = False, **protocol: Any
+        cls, task: Task, latent: int = 16, edge_types: int = 2, skip_first: bool = False, **recipe: Any
     ) -> Self:
         require_count("latent", latent)
-        require_count("edge_types", edge_types, 1 + skip_first)
+        require_count("edge_types", edge_types, 2 if skip_first else 1)
         net = NRI(
             task.width,
             task.train.values.shape[3],
@@ -62,21 +64,21 @@ class Stepwise(Forecaster):
             skip_first,
             task.rng(Stream.INITIAL_WEIGHTS),
         )
-        return cls._fit(net, _nri_loss, task, "nri", protocol)
+        return cls._fit(net, _nri_loss, task, "nri", recipe)
 
     @classmethod
-    def fit_aidd(cls, task: Task, latent: int = 16, **protocol: Any) -> Self:
+    def fit_aidd(cls, task: Task, latent: int = 16, **recipe: Any) -> Self:
         require_count("latent", latent)
         _require_pairs(task.train.nodes)
         net = AIDD(
             task.train.nodes, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS)
         )
-        return cls._fit(net, _aidd_loss, task, "aidd", protocol)
+        return cls._fit(net, _aidd_loss, task, "aidd", recipe)
 
     @classmethod
-    def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, protocol: dict[str, Any]) -> Self:
+    def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, recipe: dict[str, Any]) -> Self:
         model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon)
-        return replace(model, net=Protocol(**protocol).train(net, loss, model._examples, task, label))
+        return replace(model, net=TrainingRecipe(**recipe).train(net, loss, model._examples, task, label))
 
     def predict(self, origins: Origins, steps: int) -> Window:
         if isinstance(self.net, AIDD) and len(self.net.logits) != origins.series.nodes:
@@ -108,17 +110,20 @@ class Stepwise(Forecaster):
             return history, path
         length = min(STRETCH + 1, path.shape[1])
         rows = rng.integers(path.shape[1] - length + 1, size=(len(path), 1)) + np.arange(length)
-        return history, path[np.arange(len(path))[:, None], rows], rng.integers(2**31, size=len(path), dtype=np.int32)
+        seeds = rng.integers(2**31, size=len(path), dtype=np.int32)
+        return history, path[np.arange(len(path))[:, None], rows], seeds
 
 
 def _require_pairs(nodes: int) -> None:
-    require_memory(1000.0 * nodes**2, f"A model of all pairs of {nodes:,} nodes", "Use model 'auto' or 'tagode-ve'.")
+    require_memory(
+        BYTES_PER_PAIR * nodes**2, f"A model of all pairs of {nodes:,} nodes", "Use model 'auto' or 'tagode-ve'."
+    )
 
 
 def _roll(step: Callable[[Array, Array], Array], start: Array, history: Array, steps: int, key: Array) -> Array:
     def advance(now: Array, key: Array) -> tuple[Array, Array]:
-        # A baseline that runs away is held far out, where it scores badly but finitely.
-        return (later := jnp.clip(step(_with_covariates(now, history), key), -1e4, 1e4)), later
+        later = jnp.clip(step(_with_covariates(now, history), key), -RUNAWAY, RUNAWAY)
+        return later, later
 
     return jax.lax.scan(advance, start, jax.random.split(key, steps))[1]
 
@@ -135,7 +140,8 @@ def _nri_loss(net: NRI, history: Array, stretch: Array, seed: Array) -> Array:
     logits, key = net.logits(history), jax.random.key(seed)
     edges = net.sample(logits, key, hard=False)
     path = _roll(lambda x, _: net.step(x, edges), jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, key)
-    likelihood = squared_error(path, stretch[1:] + 0 * stretch[0]) * path[:, 0].size / (2 * VARIANCE)
+    truth = jnp.where(jnp.isnan(stretch[0]), jnp.nan, stretch[1:])  # a node with a blank start is not scored
+    likelihood = squared_error(path, truth) * path[:, 0].size / (2 * VARIANCE)
     divergence = (jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum() / len(logits)
     return VARIANCE * (likelihood + divergence)  # brought back to the size of an error, for the gradient's clip
 
@@ -145,7 +151,7 @@ def _aidd_loss(net: AIDD, history: Array, stretch: Array, seed: Array) -> Array:
         return net.step(_with_covariates(pair[0], history), net.sample(pair[1]))
 
     later = jax.lax.map(step, (jnp.nan_to_num(stretch[:-1]), jax.random.split(jax.random.key(seed), len(stretch) - 1)))
-    scored = ~jnp.isnan(stretch[1:] + stretch[:-1])
+    scored = ~(jnp.isnan(stretch[1:]) | jnp.isnan(stretch[:-1]))
     error = jnp.abs(jnp.where(scored, later - stretch[1:], 0)).sum() / jnp.maximum(scored.sum(), 1)
     return error + SPARSITY * jax.nn.sigmoid(net.logits).sum() / len(net.logits)
 

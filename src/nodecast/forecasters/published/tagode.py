@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from nodecast.data.scaling import Scaling
-from nodecast.data.windows import Origins, Window
+from nodecast.data.windows import WHOLE, Origins, Window
 from nodecast.errors import require_count, require_known
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.protocol import SHARED_OPTIONS, Protocol, squared_error
+from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.nn.latent.encoders import (
     ENCODERS,
@@ -30,6 +30,10 @@ from nodecast.nn.train import Batch
 from nodecast.resources import require_memory
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
+
+TRAINING_BYTES, EDGE_BYTES = 100.0, 16.0  # for a pair of nodes: in each solver step and head, and at each lead
+BALANCE_ORIGINS = 100
+BALANCE_FLOOR = 0.01  # of the largest direction's variance; smaller directions are not stretched further
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +56,7 @@ class LatentODE(Forecaster):
         encoder: str = "ffw",
         solver_steps: int = 4,
         chunk: int = 128,
-        **protocol: Any,
+        **recipe: Any,
     ) -> Self:
         for name, number in (("latent", latent), ("heads", heads), ("solver_steps", solver_steps), ("chunk", chunk)):
             require_count(name, number)
@@ -60,7 +64,7 @@ class LatentODE(Forecaster):
         series, rng = task.train, task.rng(Stream.INITIAL_WEIGHTS)
         if edges != "none":
             require_memory(
-                100.0 * solver_steps * heads * series.nodes**2,
+                TRAINING_BYTES * solver_steps * heads * series.nodes**2,
                 f"Training on all pairs of {series.nodes:,} nodes",
                 "Use model 'auto', or train on smaller networks.",
             )
@@ -76,9 +80,9 @@ class LatentODE(Forecaster):
             net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon, np.eye(task.width), marks
         )
         if not marks:
-            model = replace(model, balance=_balance(model._history(task.origins().thin(100))))
+            model = replace(model, balance=_balance(model._history(task.origins().thin(BALANCE_ORIGINS))))
         label = {"static": "tagode", "attention": "tagode-ve", "none": "node"}[edges]
-        return replace(model, net=Protocol(**protocol).train(net, _loss, model._examples, task, label))
+        return replace(model, net=TrainingRecipe(**recipe).train(net, _loss, model._examples, task, label))
 
     def predict(self, origins: Origins, steps: int) -> Window:
         times = np.arange(1, self.horizon + 1, dtype=np.float32) / self.horizon
@@ -86,7 +90,7 @@ class LatentODE(Forecaster):
         return self.scaling.undo(scaled[:, :steps].astype(float))
 
     def edges(self, origin: Origins, leads: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time target source"]:
-        require_memory(16.0 * len(leads) * origin.series.nodes**2, "The latent edges of this many nodes")
+        require_memory(EDGE_BYTES * len(leads) * origin.series.nodes**2, "The latent edges of this many nodes")
         return np.asarray(_edges(self.net, self._history(origin)[0], (leads / self.horizon).astype(np.float32)))
 
     def _history(self, origins: Origins) -> Float[np.ndarray, "origin node time feature"]:
@@ -102,7 +106,7 @@ class LatentODE(Forecaster):
 
     def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
         truth, leads = origins.truth(self.horizon)
-        truth[leads > self.horizon + 1e-6] = np.nan
+        truth[leads > self.horizon + WHOLE] = np.nan
         return (
             self._history(origins),
             (leads / self.horizon).astype(np.float32),
@@ -115,7 +119,7 @@ def _balance(histories: Float[np.ndarray, "origin node time feature"]) -> Float[
     size of the shape. The encoder's first layer could undo it, so the model is still the paper's."""
     flat = np.moveaxis(histories, 2, 0).reshape(histories.shape[2], -1).astype(float)
     sizes, directions = np.linalg.eigh(flat @ flat.T / flat.shape[1])
-    return directions / np.sqrt(sizes + 0.01 * sizes[-1] + 1e-12) @ directions.T
+    return directions / np.sqrt(sizes + BALANCE_FLOOR * sizes[-1] + 1e-12) @ directions.T
 
 
 def _loss(net: GraphODE, history: Array, times: Array, truth: Array) -> Array:

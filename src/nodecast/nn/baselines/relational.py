@@ -15,6 +15,9 @@ from nodecast.nn.layers import Dense, FeedForward, parameter
 Nodes = Float[Array, "node feature"]
 CHUNK = 128
 XAVIER = np.sqrt(3)  # the gain with which a square layer keeps its inputs' variance
+TEMPERATURE = 0.5  # of NRI's Gumbel softmax
+OUTPUT_GAIN = 0.1  # NRI starts near the last value
+LOGIT_SIZE = 0.1  # of each of the two logits of an AIDD link, at the start
 
 
 def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "node width"]:
@@ -36,7 +39,7 @@ def _block(layers: FeedForward, first: Array) -> Array:
 def _normalised(edges: Float[Array, "receiver sender width"]) -> Array:
     """NRI's batch norm, over one run's pairs. Without it, all pairs soon take the same type."""
     others = ~np.eye(len(edges), dtype=bool)[..., None]
-    return jax.nn.standardize(edges, (0, 1), where=others) * others
+    return jnp.where(others, jax.nn.standardize(edges, (0, 1), where=others), 0)
 
 
 class EdgeTypeEncoder(eqx.Module):
@@ -80,9 +83,10 @@ class NRI(eqx.Module):
         rng: np.random.Generator,
     ) -> None:
         self.encoder = EdgeTypeEncoder(window * variables, width, types, rng) if types > 1 else None
-        self.messages = tuple(FeedForward(2 * variables, width, width, rng) for _ in range(types - skip_first))
+        sending = types - 1 if skip_first else types
+        self.messages = tuple(FeedForward(2 * variables, width, width, rng) for _ in range(sending))
         self.update = FeedForward(variables + width, width, width, rng)
-        self.out, self.skip_first = Dense(width, targets, rng, 0.1), skip_first
+        self.out, self.skip_first = Dense(width, targets, rng, OUTPUT_GAIN), skip_first
 
     def logits(self, history: Float[Array, "time node variable"]) -> Float[Array, "receiver sender type"]:
         count = history.shape[1]
@@ -90,8 +94,8 @@ class NRI(eqx.Module):
 
     def sample(self, logits: Array, key: PRNGKeyArray, hard: bool) -> Float[Array, "type receiver sender"]:
         noisy = logits + jax.random.gumbel(key, logits.shape)
-        types = jax.nn.one_hot(noisy.argmax(-1), logits.shape[-1]) if hard else jax.nn.softmax(noisy / 0.5)
-        return jnp.moveaxis(types, -1, 0)[int(self.skip_first) :] * (1 - jnp.eye(len(logits)))
+        types = jax.nn.one_hot(noisy.argmax(-1), logits.shape[-1]) if hard else jax.nn.softmax(noisy / TEMPERATURE)
+        return jnp.moveaxis(types, -1, 0)[-len(self.messages) :] * (1 - jnp.eye(len(logits)))
 
     def step(self, x: Nodes, edges: Float[Array, "type receiver sender"]) -> Float[Array, "node target"]:
         incoming = sum(pair_messages(phi, kind, x) for phi, kind in zip(self.messages, edges, strict=True))
@@ -108,7 +112,7 @@ class AIDD(eqx.Module):
     out: Dense
 
     def __init__(self, nodes: int, variables: int, targets: int, width: int, rng: np.random.Generator) -> None:
-        self.logits = parameter(0.1 * np.sqrt(2) * rng.standard_normal((nodes, nodes)))
+        self.logits = parameter(LOGIT_SIZE * np.sqrt(2) * rng.standard_normal((nodes, nodes)))
         self.message = FeedForward(2 * variables, width, width, rng)
         self.combine = FeedForward(width, width, width, rng)
         self.out = Dense(variables + width, targets, rng)

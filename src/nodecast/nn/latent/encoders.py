@@ -9,10 +9,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from nodecast.nn.latent.fields import Heads, Latent
-from nodecast.nn.latent.pairs import SLOPE, Receivers, by_chunks, pair_sum
+from nodecast.nn.latent.pairs import LEAK, Receivers, by_chunks, pair_sum
 from nodecast.nn.layers import Dense, FeedForward
 
 History = Float[Array, "node time feature"]
+TIME_SCALE, LONGEST_WAVE = 200, 10000  # of GT-DG's time encoding
 
 
 class FeedForwardEncoder(eqx.Module):
@@ -82,14 +83,14 @@ class DynamicGraphEncoder(eqx.Module):
     def __call__(self, history: History, chunk: int) -> Latent:
         h = jax.nn.gelu(self.embed(history))
         window, width = h.shape[1:]
-        angle = 200 * np.linspace(0, 1, window)[:, None] / 10000 ** (2 * (np.arange(width) // 2) / width)
+        angle = TIME_SCALE * np.linspace(0, 1, window)[:, None] / LONGEST_WAVE ** (2 * (np.arange(width) // 2) / width)
         h = h + np.where(np.arange(width) % 2, np.cos(angle), np.sin(angle)).astype(np.float32)
         folded, earlier = self.head.folded(), np.tri(window, k=-1, dtype=bool)
 
         def gather(own: Float[Array, "receiver time latent"]) -> Array:
             query = own @ folded
-            across = jax.nn.leaky_relu(jnp.einsum("itd,jtd->tij", query, h), SLOPE)
-            back = jnp.where(earlier, jax.nn.leaky_relu(query @ own.mT, SLOPE), -jnp.inf)
+            across = jax.nn.leaky_relu(jnp.einsum("itd,jtd->tij", query, h), LEAK)
+            back = jnp.where(earlier, jax.nn.leaky_relu(query @ own.mT, LEAK), -jnp.inf)
             top = jax.lax.stop_gradient(jnp.maximum(across.max(2).T, back.max(2)))
             across, back = jnp.exp(across - top.T[..., None]), jnp.exp(back - top[..., None])
             mixed = jnp.einsum("tij,jtd->itd", across, h) + back @ own

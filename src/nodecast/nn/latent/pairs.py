@@ -16,7 +16,7 @@ Receivers = Float[Array, "receiver width"]
 Senders = Float[Array, "sender width"]
 Edges = Float[Array, "receiver sender"]
 
-SLOPE = 0.2  # of the attention's LeakyReLU, as in the released code
+LEAK = 0.2  # of the attention's LeakyReLU, as in the released code
 
 
 def _sum_over(count: int, term: Callable[[Array], Array]) -> Array:
@@ -61,12 +61,12 @@ pair_scores.defvjp(
 
 def attention_weights(queries: Receivers, keys: Senders) -> Edges:
     """Eq. 8 and 9."""
-    return jax.nn.softmax(jax.nn.leaky_relu(queries @ keys.T, SLOPE))
+    return jax.nn.softmax(jax.nn.leaky_relu(queries @ keys.T, LEAK))
 
 
 def _attend_forward(queries: Receivers, keys: Senders) -> tuple[Receivers, tuple[Array, ...]]:
     logits = keys @ queries.T
-    logits = jnp.maximum(logits, SLOPE * logits)
+    logits = jnp.maximum(logits, LEAK * logits)
     weights = jnp.exp(logits - logits.max(0))
     # A row of ones makes the product give the softmax's denominator too.
     sums = jnp.concatenate([keys.T, jnp.ones_like(keys.T[:1])]) @ weights
@@ -77,7 +77,7 @@ def _attend_forward(queries: Receivers, keys: Senders) -> tuple[Receivers, tuple
 def _attend_backward(saved: tuple[Array, ...], gradient: Receivers) -> tuple[Receivers, Senders]:
     queries, keys, logits, weights, total, mixed = saved
     scaled = gradient.T / total
-    by_logit = weights * (keys @ scaled - (scaled * mixed).sum(0)) * jnp.where(logits > 0, 1, SLOPE)
+    by_logit = weights * (keys @ scaled - (scaled * mixed).sum(0)) * jnp.where(logits > 0, 1, LEAK)
     return (keys.T @ by_logit).T, by_logit @ queries + weights @ scaled.T
 
 

@@ -1,7 +1,8 @@
-"""The paper's protocol, which its models and its baselines share: 80 epochs, batches of 10, the best epoch kept."""
+"""How the paper trains its models and its baselines: 80 epochs, batches of 10, the best epoch kept."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -20,10 +21,13 @@ from nodecast.seeds import Stream
 Net = TypeVar("Net")
 SHARED_OPTIONS = ("epochs", "batch", "learning_rate", "latent")
 EPOCH_WINDOWS = 100  # an epoch draws one window for each run, and at least this many if there are
+# Validation costs a third as much per window as training, so a fifth as many windows are enough.
+VALIDATION_THINNING, FEWEST_VALIDATION_BATCHES = 5, 2
+OPTIMISER = Optimiser(weight_decay=1e-5, clip=10.0, memory=0.999)
 
 
 @dataclass(frozen=True)
-class Protocol:
+class TrainingRecipe:
     epochs: int = 80
     batch: int = 10
     learning_rate: float = 0.01
@@ -41,17 +45,17 @@ class Protocol:
         examples: Callable[[Origins, np.random.Generator], Batch],
         task: Task,
         label: str,
-        origins: Origins | None = None,
     ) -> Net:
         """`examples` turns origins into the arguments of `loss`, stacked."""
-        pool = task.origins() if origins is None else origins
-        per_epoch = -(-min(len(pool), max(len(task.train.lengths), EPOCH_WINDOWS)) // self.batch)
+        pool = task.origins()
+        per_epoch = math.ceil(min(len(pool), max(len(task.train.lengths), EPOCH_WINDOWS)) / self.batch)
         rng = task.rng(Stream.EPOCH_ORDER)
         order = np.concatenate(
             [np.resize(rng.permutation(len(pool)), per_epoch * self.batch) for _ in range(self.epochs)]
         )
-        # Validation costs a third as much per window as training, so a fifth as many windows are enough.
-        trial = task.held_out.thin(max(2 * self.batch, per_epoch * self.batch // 5))
+        trial = task.held_out.thin(
+            max(FEWEST_VALIDATION_BATCHES * self.batch, per_epoch * self.batch // VALIDATION_THINNING)
+        )
         checks = [
             examples(some, task.rng(Stream.VALIDATION_EXAMPLES)) for some in trial.batches(max(1, self.batch // 2))
         ]
@@ -64,13 +68,12 @@ class Protocol:
         def validate(net: Net) -> float:
             return float(np.mean(on_devices(lambda check: float(_mean_loss(loss, net, check)), checks)))
 
-        rates, optimiser = cosine(self.learning_rate, self.epochs * per_epoch), Optimiser(1e-5, 10.0, 0.999)
         return train(
             net,
             loss,
             batch,
-            rates,
-            optimiser,
+            cosine(self.learning_rate, self.epochs * per_epoch),
+            OPTIMISER,
             task.monitor,
             label,
             check_every=per_epoch,
