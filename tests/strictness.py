@@ -8,8 +8,18 @@ from jaxtyping import AbstractArray
 # The packages and modules whose jaxtyping annotations are checked at every call. "nodecast" would be all of them.
 SHAPES_CHECKED = [
     "nodecast.analysis",
+    "nodecast.forecasters.network_ode",
+    "nodecast.forecasters.published",
+    "nodecast.mechanism",
+    "nodecast.nn.baselines",
+    "nodecast.nn.latent",
+    "nodecast.nn.layers",
+    "nodecast.nn.network",
+    "nodecast.nn.pooled",
+    "nodecast.nn.solve",
     "nodecast.nn.train",
     "nodecast.paper",
+    "nodecast.pipeline.scenario",
     "nodecast.report",
 ]
 
@@ -17,6 +27,11 @@ SHAPES_CHECKED = [
 WARNINGS_ARE_ERRORS = [
     "analysis",
     "cli",
+    "forecasters/test_network_ode.py",
+    "mechanism/test_cuts.py",
+    "mechanism/test_links.py",
+    "nn/test_fields.py",
+    "nn/test_observer.py",
     "nn/test_training_loop.py",
     "paper",
     "report",

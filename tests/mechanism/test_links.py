@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nodecast.data.series import Series
 from nodecast.mechanism.links import FOUND, find_links
@@ -77,3 +79,24 @@ def test_a_steady_link_that_barely_counts_is_not_found():
     target = np.roll(source + 0.01 * other, 1) + 1e-3 * noise
     weights, stability = matrices(50 + np.column_stack([source, other, target]))
     assert stability[2, 0] == 1 and stability[2, 1] < FOUND and abs(weights[2, 1]) < 0.03
+
+
+@given(
+    lengths=st.lists(st.integers(3, 130), min_size=1, max_size=5),
+    nodes=st.integers(2, 6),
+    blanks=st.sampled_from([0, 0.3, 0.9]),
+    first=st.sampled_from(["usual", "constant", "blank", "a copy"]),
+    uneven=st.booleans(),
+)
+def test_any_short_or_ragged_data_gives_finite_links(lengths, nodes, blanks, first, uneven):
+    rng, runs = np.random.default_rng(0), []
+    for length in lengths:
+        values = np.where(rng.random((length, nodes, 1)) < blanks, np.nan, rng.standard_normal((length, nodes, 1)))
+        values[:, 0] = {"usual": values[:, 0], "constant": 7, "blank": np.nan, "a copy": values[:, 1]}[first]
+        runs.append((np.cumsum(rng.uniform(0.5, 1.5, length)) if uneven else np.arange(float(length)), values))
+    links = find_links(Task.split(Series.from_runs(runs, 1, 0), 1, None, "mae", True, 0, Monitor()), None)
+    assert np.isfinite(links.weights).all() and np.isfinite(links.response.memory).all()
+    assert np.all((links.stability >= 0) & (links.stability <= 1))
+    assert not any(links.lists(node, node) for node in range(nodes))
+    if first in ("constant", "blank"):
+        assert not any(links.lists(0, node) or links.lists(node, 0) for node in range(nodes))

@@ -20,21 +20,23 @@ def uniform(rng: np.random.Generator, fan_in: int, *shape: int, gain: float = 1.
 
 
 class Dense(eqx.Module):
-    weight: Float[Array, "inputs outputs"]
-    bias: Float[Array, " outputs"]
+    weight: Float[AnyArray, "inputs outputs"]
+    bias: Float[AnyArray, " outputs"]
 
     def __init__(self, inputs: int, outputs: int, rng: np.random.Generator, gain: float = 1.0) -> None:
         self.weight = uniform(rng, inputs, inputs, outputs, gain=gain)
         self.bias = uniform(rng, inputs, outputs, gain=min(gain, 1))
 
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+    def __call__(self, x: Float[AnyArray, "*batch inputs"]) -> Float[AnyArray, "*batch outputs"]:
         return (x.reshape(-1, x.shape[-1]) @ self.weight + self.bias).reshape(*x.shape[:-1], -1)
 
-    def columns(self, x: Float[Array, "inputs *batch"]) -> Float[Array, "outputs *batch"]:
+    def columns(self, x: Float[AnyArray, "inputs *batch"]) -> Float[AnyArray, "outputs *batch"]:
         """The same map with features first, so that narrow layers fill vector registers along the batch."""
         return (self.weight.T @ x.reshape(len(x), -1) + self.bias[:, None]).reshape(-1, *x.shape[1:])
 
-    def split(self, x: Float[Array, "node half"]) -> tuple[Float[Array, "node outputs"], Float[Array, "node outputs"]]:
+    def split(
+        self, x: Float[AnyArray, "node half"]
+    ) -> tuple[Float[AnyArray, "node outputs"], Float[AnyArray, "node outputs"]]:
         """The layer on [xᵢ ‖ xⱼ] is receiver[i] + sender[j], so no pair need be built."""
         half = x.shape[-1]
         return x @ self.weight[:half] + self.bias, x @ self.weight[half:]
@@ -49,8 +51,8 @@ class FeedForward(eqx.Module):
     def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator, gain: float = 1.0) -> None:
         self.first, self.last = Dense(inputs, hidden, rng, gain), Dense(hidden, outputs, rng, gain)
 
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+    def __call__(self, x: Float[AnyArray, "*batch inputs"]) -> Float[AnyArray, "*batch outputs"]:
         return self.last(jax.nn.relu(self.first(x)))
 
-    def columns(self, x: Float[Array, "inputs *batch"]) -> Float[Array, "outputs *batch"]:
+    def columns(self, x: Float[AnyArray, "inputs *batch"]) -> Float[AnyArray, "outputs *batch"]:
         return self.last.columns(jax.nn.relu(self.first.columns(x)))

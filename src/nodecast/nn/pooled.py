@@ -6,13 +6,13 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from nodecast.nn.layers import Dense, parameter
+from nodecast.nn.layers import AnyArray, Dense, parameter
 
 EMBEDDING = 8
 
 
 class PooledNet(eqx.Module):
-    embedding: Float[Array, "node embedding"]  # one row, if the nodes have no identity
+    embedding: Float[AnyArray, "node embedding"]  # one row, if the nodes have no identity
     first: Dense
     pooled: Dense | None
     layers: tuple[Dense, ...]
@@ -28,8 +28,8 @@ class PooledNet(eqx.Module):
         self.last, self.skip = Dense(width, outputs, rng, 0.1), Dense(inputs, outputs, rng, 0)
 
     def __call__(
-        self, x: Float[Array, "origin node feature"], nodes: Int[Array, "origin node"]
-    ) -> Float[Array, "origin node output"]:
+        self, x: Float[AnyArray, "origin node feature"], nodes: Int[AnyArray, "origin node"]
+    ) -> Float[AnyArray, "origin node output"]:
         """Runs in NumPy too, so that a forecast compiles nothing."""
         xp = x.__array_namespace__()
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, require_count
@@ -82,7 +82,7 @@ class TrainingRecipe:
         )
 
 
-def squared_error(forecast: Array, truth: Array) -> Array:
+def squared_error(forecast: Float[Array, " *cell"], truth: Float[Array, " *cell"]) -> Float[Array, ""]:
     """Eq. 12, as a mean over the observed cells."""
     seen = ~jnp.isnan(truth)
     return jnp.square(jnp.where(seen, forecast - truth, 0)).sum() / jnp.maximum(seen.sum(), 1)

@@ -9,9 +9,9 @@ import numpy as np
 from jax.nn import relu, sigmoid
 from jaxtyping import Array, Float
 
-from nodecast.nn.layers import Dense, FeedForward
+from nodecast.nn.layers import AnyArray, Dense, FeedForward
 
-Hidden = Float[Array, "width node"]
+Hidden = Float[AnyArray, "width node"]
 
 
 class Recurrent(eqx.Module):
@@ -27,7 +27,9 @@ class Recurrent(eqx.Module):
         self.after = FeedForward(width, width, targets, rng)
         self.from_input, self.from_hidden = Dense(width, gates * width, rng), Dense(width, gates * width, rng)
 
-    def __call__(self, history: Float[Array, "time variable node"], steps: int) -> Float[Array, "later target node"]:
+    def __call__(
+        self, history: Float[AnyArray, "time variable node"], steps: int
+    ) -> Float[AnyArray, "later target node"]:
         """Each step's successor: from the observations while they last, and then from its own forecasts."""
         targets = len(self.after.last.bias)
 

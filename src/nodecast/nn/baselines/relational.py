@@ -10,9 +10,9 @@ from jax.nn import elu, relu
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nodecast.nn.latent.pairs import Edges, by_chunks
-from nodecast.nn.layers import Dense, FeedForward, parameter
+from nodecast.nn.layers import AnyArray, Dense, FeedForward, parameter
 
-Nodes = Float[Array, "node feature"]
+Nodes = Float[AnyArray, "node feature"]
 CHUNK = 128
 XAVIER = np.sqrt(3)  # the gain with which a square layer keeps its inputs' variance
 TEMPERATURE = 0.5  # of NRI's Gumbel softmax
@@ -20,7 +20,7 @@ OUTPUT_GAIN = 0.1  # NRI starts near the last value
 LOGIT_SIZE = 0.1  # of each of the two logits of an AIDD link, at the start
 
 
-def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[Array, "node width"]:
+def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[AnyArray, "node width"]:
     """Σⱼ edges[i, j] · φ[xᵢ, xⱼ], where φ ends in a ReLU, so that its last layer cannot follow the sum."""
     receiver, sender = phi.first.split(x)
 
@@ -36,7 +36,7 @@ def _block(layers: FeedForward, first: Array) -> Array:
     return elu(layers.last(elu(first)))
 
 
-def _normalised(edges: Float[Array, "receiver sender width"]) -> Array:
+def _normalised(edges: Float[AnyArray, "receiver sender width"]) -> Array:
     """NRI's batch norm, over one run's pairs. Without it, all pairs soon take the same type."""
     others = ~np.eye(len(edges), dtype=bool)[..., None]
     return jnp.where(others, jax.nn.standardize(edges, (0, 1), where=others), 0)
@@ -52,7 +52,7 @@ class EdgeTypeEncoder(eqx.Module):
         self.blocks = tuple(FeedForward(size, width, width, rng, XAVIER) for size in sizes)
         self.skip, self.out = Dense(width, width, rng, XAVIER), Dense(width, types, rng, XAVIER)
 
-    def __call__(self, history: Nodes) -> Float[Array, "receiver sender type"]:
+    def __call__(self, history: Nodes) -> Float[AnyArray, "receiver sender type"]:
         def paired(layers: FeedForward, x: Nodes) -> Array:
             receiver, sender = layers.first.split(x)
             return receiver[:, None] + sender
@@ -88,16 +88,16 @@ class NRI(eqx.Module):
         self.update = FeedForward(variables + width, width, width, rng)
         self.out, self.skip_first = Dense(width, targets, rng, OUTPUT_GAIN), skip_first
 
-    def logits(self, history: Float[Array, "time node variable"]) -> Float[Array, "receiver sender type"]:
+    def logits(self, history: Float[AnyArray, "time node variable"]) -> Float[AnyArray, "receiver sender type"]:
         count = history.shape[1]
         return self.encoder(history.swapaxes(0, 1).reshape(count, -1)) if self.encoder else jnp.zeros((count, count, 1))
 
-    def sample(self, logits: Array, key: PRNGKeyArray, hard: bool) -> Float[Array, "type receiver sender"]:
+    def sample(self, logits: Array, key: PRNGKeyArray, hard: bool) -> Float[AnyArray, "type receiver sender"]:
         noisy = logits + jax.random.gumbel(key, logits.shape)
         types = jax.nn.one_hot(noisy.argmax(-1), logits.shape[-1]) if hard else jax.nn.softmax(noisy / TEMPERATURE)
         return jnp.moveaxis(types, -1, 0)[-len(self.messages) :] * (1 - jnp.eye(len(logits)))
 
-    def step(self, x: Nodes, edges: Float[Array, "type receiver sender"]) -> Float[Array, "node target"]:
+    def step(self, x: Nodes, edges: Float[AnyArray, "type receiver sender"]) -> Float[AnyArray, "node target"]:
         incoming = sum(pair_messages(phi, kind, x) for phi, kind in zip(self.messages, edges, strict=True))
         change = self.out(relu(self.update(jnp.concatenate([x, incoming / np.sqrt(len(x))], 1))))
         return x[:, : change.shape[1]] + change
@@ -120,6 +120,6 @@ class AIDD(eqx.Module):
     def sample(self, key: PRNGKeyArray) -> Edges:
         return jax.nn.sigmoid(self.logits + jax.random.logistic(key, self.logits.shape))
 
-    def step(self, x: Nodes, edges: Edges) -> Float[Array, "node target"]:
+    def step(self, x: Nodes, edges: Edges) -> Float[AnyArray, "node target"]:
         incoming = pair_messages(self.message, edges, x) / np.sqrt(len(x))
         return self.out(jnp.concatenate([x, relu(self.combine(incoming))], 1))

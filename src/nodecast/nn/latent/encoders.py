@@ -10,9 +10,9 @@ from jaxtyping import Array, Float
 
 from nodecast.nn.latent.fields import Heads, Latent
 from nodecast.nn.latent.pairs import LEAK, Receivers, by_chunks, pair_sum
-from nodecast.nn.layers import Dense, FeedForward
+from nodecast.nn.layers import AnyArray, Dense, FeedForward
 
-History = Float[Array, "node time feature"]
+History = Float[AnyArray, "node time feature"]
 TIME_SCALE, LONGEST_WAVE = 200, 10000  # of GT-DG's time encoding
 
 
@@ -87,7 +87,7 @@ class DynamicGraphEncoder(eqx.Module):
         h = h + np.where(np.arange(width) % 2, np.cos(angle), np.sin(angle)).astype(np.float32)
         folded, earlier = self.head.folded(), np.tri(window, k=-1, dtype=bool)
 
-        def gather(own: Float[Array, "receiver time latent"]) -> Array:
+        def gather(own: Float[AnyArray, "receiver time latent"]) -> Array:
             query = own @ folded
             across = jax.nn.leaky_relu(jnp.einsum("itd,jtd->tij", query, h), LEAK)
             back = jnp.where(earlier, jax.nn.leaky_relu(query @ own.mT, LEAK), -jnp.inf)

@@ -20,13 +20,13 @@ from nodecast.nn.latent.pairs import (
     pair_scores,
     pair_sum,
 )
-from nodecast.nn.layers import Dense, FeedForward, uniform
+from nodecast.nn.layers import AnyArray, Dense, FeedForward, uniform
 
-Latent = Float[Array, "node latent"]
+Latent = Float[AnyArray, "node latent"]
 Slope = Callable[[Latent], Latent]
 
 
-def _messages(g: FeedForward, edges: Edges, receiver: Receivers, sender: Senders) -> Receivers:
+def _messages(g: FeedForward, edges: Edges, receiver: Receivers, sender: Senders) -> Float[Array, "receiver latent"]:
     """Σⱼ Aᵢⱼ g(zᵢ, zⱼ). The last layer of g is affine, so it can follow the sum."""
     return pair_sum(edges, receiver, sender) @ g.last.weight + edges.sum(1, keepdims=True) * g.last.bias
 
@@ -82,20 +82,20 @@ class StaticField(eqx.Module):
 class Heads(eqx.Module):
     """Eq. 8 and 9. Wₖ is folded into the query, so that every head attends to z itself, in one product."""
 
-    query: Float[Array, "head latent latent"]
-    key: Float[Array, "head latent latent"]
-    value: Float[Array, "head latent latent"]
+    query: Float[AnyArray, "head latent latent"]
+    key: Float[AnyArray, "head latent latent"]
+    value: Float[AnyArray, "head latent latent"]
 
     def __init__(self, latent: int, heads: int, rng: np.random.Generator) -> None:
         self.query, self.key, self.value = (uniform(rng, latent, heads, latent, latent) for _ in range(3))
 
-    def folded(self) -> Float[Array, "latent head*latent"]:
+    def folded(self) -> Float[AnyArray, "latent every_head"]:
         return jnp.einsum("hde,hfe->dhf", self.query, self.key).reshape(self.query.shape[1], -1)
 
-    def weights(self, receivers: Latent, senders: Latent) -> Float[Array, "head receiver sender"]:
+    def weights(self, receivers: Receivers, senders: Senders) -> Float[AnyArray, "head receiver sender"]:
         return jax.vmap(attention_weights)(receivers @ self.query, senders @ self.key)
 
-    def bind(self, chunk: int) -> Callable[[Latent], Float[Array, "node head*latent"]]:
+    def bind(self, chunk: int) -> Callable[[Latent], Float[AnyArray, "node every_head"]]:
         """Σⱼ Aʰᵢⱼ zⱼ for each head."""
         folded = self.folded()
 

@@ -9,10 +9,10 @@ from jaxtyping import Array, Float
 
 from nodecast.nn.latent.encoders import Encoder, History
 from nodecast.nn.latent.fields import Field, OwnField
-from nodecast.nn.layers import FeedForward
+from nodecast.nn.layers import AnyArray, FeedForward
 from nodecast.nn.solve import dense_output, stages
 
-Times = Float[Array, " time"]  # from 0 at the origin to 1 at the horizon
+Times = Float[AnyArray, " lead"]  # from 0 at the origin to 1 at the horizon
 
 
 class GraphODE(eqx.Module):
@@ -22,7 +22,7 @@ class GraphODE(eqx.Module):
     steps: int = eqx.field(static=True)
     chunk: int = eqx.field(static=True)
 
-    def __call__(self, history: History, times: Times) -> Float[Array, "time node target"]:
+    def __call__(self, history: History, times: Times) -> Float[AnyArray, "lead node target"]:
         """Eq. 7 and 11. The decoder's first layer is applied to the stages, of which there are fewer than times."""
         first, last = self.decoder.first, self.decoder.last
         projected = jnp.einsum("snd,dh->hsn", self._stages(history), first.weight).at[:, 0].add(first.bias[:, None])
@@ -34,7 +34,7 @@ class GraphODE(eqx.Module):
         zero = jnp.zeros((len(last.bias), len(times), len(history)), projected.dtype)
         return jnp.moveaxis(jax.lax.scan(add_unit, zero, (projected, last.weight))[0], 0, -1) + last.bias
 
-    def edges(self, history: History, times: Times) -> Float[Array, "time receiver sender"]:
+    def edges(self, history: History, times: Times) -> Float[AnyArray, "lead receiver sender"]:
         """The latent edges along the forecast."""
         assert not isinstance(self.field, OwnField)
         solved, field = self._stages(history), self.field
@@ -42,6 +42,6 @@ class GraphODE(eqx.Module):
             lambda z: field.edges(solved[0], z), jnp.tensordot(dense_output(times, self.steps), solved, 1)
         )
 
-    def _stages(self, history: History) -> Float[Array, "stage node latent"]:
+    def _stages(self, history: History) -> Float[AnyArray, "stage node latent"]:
         start = self.encoder(history, self.chunk)
         return stages(self.field.bind(start, self.chunk), start, self.steps)

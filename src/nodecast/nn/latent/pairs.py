@@ -12,9 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Receivers = Float[Array, "receiver width"]
-Senders = Float[Array, "sender width"]
-Edges = Float[Array, "receiver sender"]
+from nodecast.nn.layers import AnyArray
+
+Receivers = Float[AnyArray, "receiver width"]
+Senders = Float[AnyArray, "sender width"]
+Edges = Float[AnyArray, "receiver sender"]
 
 LEAK = 0.2  # of the attention's LeakyReLU, as in the released code
 
