@@ -12,6 +12,11 @@ import jax
 from nodecast.resources import core_count
 from nodecast.threads import in_parallel
 
+try:
+    from jax import enable_x64
+except ImportError:  # before JAX 0.8
+    from jax.experimental import enable_x64  # type: ignore[attr-defined, no-redef]
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -46,7 +51,7 @@ def _compile(option: CpuOption, function: Callable[..., Any] | None = None, **se
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         require_not_forked()
-        with jax.enable_x64(False):  # the networks are float32, whichever mode the caller's own JAX code is in
+        with enable_x64(False):  # the networks are float32, whichever mode the caller's own JAX code is in
             return (tuned if _applies(option) else plain)(*arguments, **keywords)
 
     return call
