@@ -17,6 +17,7 @@ FLAT = {4: 1e-6, 8: 1e-11}  # a smaller spread is rounding error, by the bytes o
 UNKNOWN_SPREAD = 0.3  # of a single value, and ever less as it is repeated
 KNEE = 2.0  # spreads; beyond it values are compressed
 FARTHEST = 12.0  # in compressed units: about 400 spreads
+LOG_FLOOR = 0.1  # in roots: a hundredth of the mean
 TINY = 1e-30
 
 
@@ -54,6 +55,11 @@ class Ruler:
 
     def root(self, readings: Cells) -> Cells:
         return self.anchor + self.spread * KNEE * np.sinh(readings.clip(-FARTHEST, FARTHEST) / KNEE)
+
+    def logs(self, readings: Cells) -> Cells:
+        """The logarithm of each value over the recent level, in which growth rates are alike at every level."""
+        ratio = (np.maximum(self.root(readings), 0) + LOG_FLOOR) / (np.maximum(self.anchor, 0) + LOG_FLOOR)
+        return np.where(self.signed, 0, 2 * np.log(ratio)).astype(np.float32)
 
     def undo(self, readings: Cells) -> Cells:
         roots = self.root(readings)
