@@ -24,6 +24,7 @@ MODELS = {
     "gru": "nodecast.forecasters.published.stepwise:GRU",
     "nri": "nodecast.forecasters.published.stepwise:NRI_SPEC",
     "aidd": "nodecast.forecasters.published.stepwise:AIDD_SPEC",
+    "chronos-2": "nodecast.forecasters.chronos:CHRONOS",
 }
 
 

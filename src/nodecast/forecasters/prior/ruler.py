@@ -37,7 +37,7 @@ class Ruler:
         lag = np.arange(len(recent), dtype=recent.dtype)
         evenly, quickly, slowly = np.ones_like(lag), np.exp(-lag / ANCHOR_MEMORY), np.exp(-lag / SPREAD_MEMORY)
 
-        def mean(weights: np.ndarray, cells: Cells) -> PerNode:
+        def mean(weights: np.ndarray, cells: np.ndarray) -> PerNode:
             return np.tensordot(weights, cells * seen, 1) / np.maximum(np.tensordot(weights, seen, 1), TINY)
 
         size, signed = mean(evenly, np.abs(values)), mean(evenly, values < 0) > SIGNED_SHARE
