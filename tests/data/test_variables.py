@@ -47,7 +47,7 @@ def test_the_order_of_columns_changes_nothing(treated):
     np.testing.assert_array_equal(models[0].forecast(panels[0]).values, models[1].forecast(panels[1]).values)
 
 
-def test_the_future_needs_a_row_for_each_node_and_step(treated):
+def test_a_known_covariate_holds_until_it_is_next_recorded(treated):
     subject = (
         treated.query("run == 's1'")
         .drop(columns="run")
@@ -59,8 +59,19 @@ def test_the_future_needs_a_row_for_each_node_and_step(treated):
     np.testing.assert_array_equal(
         *(model.forecast(history, future=table).values for table in (future, future[::3].drop(columns="node")))
     )
-    with pytest.raises(nc.NodecastError, match="'drug' is missing for node 'b' at 2024-03-29"):
-        model.forecast(history, future=future.drop(future.index[7]))
+    days, before = future["time"].unique(), subject["drug"].iloc[-13]
+    change = pd.DataFrame({"time": days[1:2], "drug": 1 - before})
+    every_day = pd.DataFrame({"time": days, "drug": [before, 1 - before, 1 - before, 1 - before]})
+    held, full, unchanged = (
+        model.forecast(history, future=table).values for table in (change, every_day, every_day.assign(drug=before))
+    )
+    np.testing.assert_array_equal(held, full)
+    assert not np.allclose(held, unchanged)
+    for table in (None, every_day.assign(time=days - pd.Timedelta(days=365))):
+        with pytest.raises(nc.NodecastError, match="'drug' is missing for node 'a' at 2024-03-27"):
+            model.forecast(history, future=table)
+    with pytest.raises(nc.NodecastError, match="lacks the node 'b', and has the unknown 'B'"):
+        model.forecast(history, future=future.replace({"node": {"b": "B"}}))
 
 
 def test_a_static_covariate_tells_runs_apart():

@@ -18,15 +18,6 @@ def csv(frame, **options):
     return frame.to_csv(index=False, **options)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, name="data.csv", **options):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return nc.read(tmp_path / name, **options)
-
-    return read
-
-
 def assert_is_the_table(panel):
     assert panel.nodes == ("Győr", "NA")
     np.testing.assert_array_equal(panel.values[0, ..., 0], WIDE[["Győr", "NA"]])
@@ -146,10 +137,10 @@ def test_flags_settle_what_is_ambiguous(read):
         ("date,a\n01/02/2024,1\n01/03/2024,2\n", "--day-first or --month-first"),
         ("7,9\n1,5\n3,4\n", "--header or --no-header"),
         ("t;a\n1;1,234\n2;7\n", "--decimal"),
-        ("t,thing,a,b\n1,x,1,2\n1,y,3,4\n", "--node or --run"),
+        ("t,thing,a,b\n1,x,1,2\n1,y,3,4\n", "--node thing, or --run thing"),
         ("t,plot,y\n0,1,5\n1,1,6\n0,2,7\n1,2,9\n", "'plot' may name the nodes or the runs"),
         ("date,a\n45297,1\n45304,2\n", "--date-format excel"),
-        ("year,week,a\n2024,1,5\n2024,2,6\n", "--time"),
+        ("year,week,a\n2026,1,5\n2026,2,6\n", "--weeks iso or --weeks mmwr"),
         ("a,b\n5,2\n\n3,4\n", "Line 3 is empty"),
         ("t,Győr\n1,2\n".encode("cp1250"), "--encoding"),
     ],

@@ -29,16 +29,22 @@ def test_hubverse(counts, counts_model):
     forecast = counts_model.forecast(counts)
     table = forecast.to_hubverse("2024-07-27", "wk inc flu hosp")
     assert " ".join(table) == "reference_date target horizon target_end_date location output_type output_type_id value"
-    assert table.groupby("horizon")["target_end_date"].first().to_dict() == {
+    assert table.groupby("horizon")["target_end_date"].first().astype(str).to_dict() == {
         -1: "2024-07-20",
         0: "2024-07-27",
         1: "2024-08-03",
         2: "2024-08-10",
     }
     values = table["value"].to_numpy(int).reshape(-1, 23)
-    assert table["value"].dtype == "Int64" and values.min() >= 0 and np.diff(values).min() >= 0
+    assert not (table["value"] % 1).any() and values.min() >= 0 and np.diff(values).min() >= 0
     assert max(len(str(level)) for level in table["output_type_id"]) == 5
-    assert forecast.to_hubverse(levels=[70, 95])["output_type_id"].unique().tolist() == [0.025, 0.15, 0.5, 0.85, 0.975]
+    assert forecast.to_hubverse(levels=[70, 95])["output_type_id"].unique().tolist() == [
+        "0.025",
+        "0.15",
+        "0.5",
+        "0.85",
+        "0.975",
+    ]
     with pytest.raises(nc.NodecastError, match="whole number of steps"):
         forecast.to_hubverse("2024-07-25")
 

@@ -24,6 +24,14 @@ class Fold:
     lengths: Int[np.ndarray, " run"] | None  # how many of their rows, if not all
     origins: list[tuple[int, int]]  # a run of the panel, and how many of its rows are history
 
+    def known_then(self, panel: Panel) -> Panel:
+        """Versioned data, with the history as it stood at the cutoff."""
+        if self.lengths is None:
+            return panel
+        lengths = np.zeros(len(panel.runs), int)
+        lengths[self.runs] = self.lengths
+        return panel.unrevised(lengths)
+
     def training_data(self, panel: Panel) -> Panel:
         if self.lengths is None:
             return panel.select(self.runs)

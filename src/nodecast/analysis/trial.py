@@ -28,6 +28,7 @@ class Trial:
 
 def run_trial(panel: Panel, trial: Trial) -> pd.DataFrame | str:
     """The table of forecasts, or why the model failed."""
+    panel = trial.fold.known_then(panel)
     try:
         train = trial.fold.training_data(panel)
         model = fit(train, progress=False, **trial.settings)

@@ -74,15 +74,17 @@ def fit(
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":
     """The table, whose variables take the saved model's roles. A reading flag may repeat those, but not change them."""
     own = model.schema.roles
-    covariates = {role: names for role in ("past", "known", "static") if (names := getattr(own, role))}
-    changed = [role for role in ("past", "known", "static") if set(reading.get(role, ())) - set(getattr(own, role))]
+    covariates = {role: names for role in ("past", "known", "static") if (names := own.columns(role))}
+    changed = [role for role in ("past", "known", "static") if set(reading.get(role, ())) - set(own.columns(role))]
     if "targets" in reading and set(reading["targets"]) != set(own.targets):
         changed.append("target")
     if reading.get("same_nodes") is False and model.schema.nodes is not None:
         changed.append("different-nodes")
     if changed:
         raise _already_settled(changed)
-    panel = nc.read(file, **reading | covariates)
+    # A target that happens not to vary in this table must not be left out.
+    targets = {"targets": own.targets} if len(own.order) > 1 else {}
+    panel = nc.read(file, **reading | covariates | targets)
     kinds = {name: kind for name, kind in panel.roles.kinds.items() if name in own.targets}
     if "kinds" in reading and any(kind != own.kinds.get(name) for name, kind in kinds.items()):
         raise _already_settled(["kind"])

@@ -62,6 +62,7 @@ def forecast(
         flags.refuse(horizon=horizon if at else None)
     require_known("format", style, ("table", "nixtla", "hubverse"))
     check_outputs([file, saved, future], [output, report])
+    from nodecast.panel import as_future
     from nodecast.pipeline.forecast import LEVELS, interval_quantiles
     from nodecast.pipeline.request import steps_until
     from nodecast.report.tables import require_table_path, write_table
@@ -78,8 +79,9 @@ def forecast(
         "covariates": parse_timed("--set", covariates, panel),
         "cut": [parse_link(text, panel) for text in cut or []],
     }
+    known = as_future(future, fitted.schema.roles if fitted else panel.roles, **reading) if future else None
     fitted = fitted or flags.fit(panel, horizon or steps_until(panel, at or []))
-    result = fitted.forecast(panel, None if at else horizon, at or None, future=future, **scenario)  # type: ignore[arg-type]
+    result = fitted.forecast(panel, None if at else horizon, at or None, future=known, **scenario)  # type: ignore[arg-type]
     if style == "hubverse":
         table = result.to_hubverse(reference_date, hub_target, level or None)
     else:

@@ -32,10 +32,12 @@ Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Run the fits on this
 
 def _reading(
     layout: Annotated[Text, Option(help="wide, long or transposed.")] = None,
-    time: Annotated[Text, Option(help="The column of times, or none.")] = None,
-    node: Annotated[Text, Option(help="The column of node names.")] = None,
-    run: Annotated[Text, Option(help="The column of run names.")] = None,
-    variable: Annotated[Text, Option(help="The column of variable names.")] = None,
+    time: Annotated[Texts, Option(help="The column of times, or none. Repeat it for a time in parts.")] = None,
+    node: Annotated[Texts, Option(help="A column of node names. Repeatable.")] = None,
+    run: Annotated[Texts, Option(help="A column of run names. Repeatable.")] = None,
+    variable: Annotated[Texts, Option(help="A column of variable names. Repeatable.")] = None,
+    vintage: Annotated[Text, Option(help="The column that says when each row was reported.")] = None,
+    where: Annotated[Texts, Option(metavar="COLUMN=TEXT", help="Read only these rows. Repeatable.")] = None,
     value: Annotated[Texts, Option(help="Read only this column of values. Repeatable.")] = None,
     targets: Annotated[Texts, Option("--target", help="Forecast only this variable. Repeatable.")] = None,
     past: Annotated[Texts, Option(help="A covariate that is known up to the present. Repeatable.")] = None,
@@ -50,11 +52,19 @@ def _reading(
     header: Annotated[bool | None, Option(help="Whether a first row of numbers holds names.")] = None,
     day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")] = None,
     date_format: Annotated[Text, Option(help="The dates' format, such as %Y%m.")] = None,
+    weeks: Annotated[Text, Option(help="How weeks are numbered: iso, or mmwr as by the CDC.")] = None,
     timezone: Annotated[Text, Option(help="The times' zone, such as America/Chicago.")] = None,
     separator: Annotated[Text, Option(help="The character between cells.")] = None,
     decimal: Annotated[Text, Option(help="The decimal mark: . or ,")] = None,
+    blanks: Annotated[Texts, Option("--blank", help="A cell that marks a blank. Repeatable.")] = None,
+    drop_flags: Annotated[bool | None, Option("--drop-flags", help="Read 50 p and 50* as 50.")] = None,
     encoding: Annotated[Text, Option(help="The text encoding, if not UTF-8.")] = None,
     sheet: Annotated[Text, Option(help="The Excel sheet.")] = None,
+    lines: Annotated[Text, Option(metavar="FIRST:LAST", help="The lines of the file that hold the table.")] = None,
+    samples: Annotated[Path | None, Option(help="A table with each sample's time and subject.")] = None,
+    events: Annotated[Path | None, Option(help="With --samples: treatments by name, start and end.")] = None,
+    shares: Annotated[bool | None, Option("--shares", help="With --samples: divide each by its total.")] = None,
+    top: Annotated[int | None, Option(min=1, help="With --samples: keep this many of the largest nodes.")] = None,
 ) -> None:
     """Declares the options of `nodecast.read`."""
 
@@ -69,6 +79,11 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
         reading = {name: value for name in shared if (value := arguments.pop(name)) not in (None, [])}
         if kinds := reading.get("kinds"):
             reading["kinds"] = kinds[0] if len(kinds) == 1 and "=" not in kinds[0] else pairs("--kind", kinds)
+        if conditions := reading.get("where"):
+            reading["where"] = {}
+            for condition in conditions:
+                for column, text in pairs("--where", [condition]).items():
+                    reading["where"].setdefault(column, []).append(text)
         command(reading=reading, **arguments)
 
     parameters = [*own, *shared.values()]

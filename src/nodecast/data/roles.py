@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +14,14 @@ KindSpec = str | tuple[float, float]
 
 
 def as_names(names: Names) -> tuple[str, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(map(str, names))
+    if names is None:
+        return ()
+    return tuple(map(str, names)) if isinstance(names, Iterable) and not isinstance(names, str) else (str(names),)
+
+
+def level_name(covariate: str, level: str) -> str:
+    """The variable that is 1 where a categorical covariate has this level, and 0 where it has another."""
+    return f"{covariate}={level}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Roles:
     known: tuple[str, ...] = ()
     static: tuple[str, ...] = ()
     kinds: dict[str, Kind] = field(default_factory=dict)
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the levels of each covariate of text
 
     @classmethod
     def assign(
@@ -60,9 +68,12 @@ class Roles:
         known: Names = None,
         static: Names = None,
         kinds: KindSpec | Mapping[str, KindSpec] | None = None,
+        categories: Mapping[str, tuple[str, ...]] | None = None,
     ) -> Roles:
         """Variables without a role are targets, or past-only covariates once `targets` is given."""
-        chosen, past, known, static = (as_names(names) for names in (targets, past, known, static))
+        categories = dict(categories or {})
+        chosen = as_names(targets)
+        past, known, static = (_with_levels(as_names(names), categories) for names in (past, known, static))
         named = [*chosen, *past, *known, *static]
         for name in named:
             require_known("variable", name, variables)
@@ -77,9 +88,21 @@ class Roles:
             require_known("target", name, chosen)
         parsed = {name: Kind.parse(spec) for name, spec in specs.items()}
         # Sorted, so that the order of a file's columns changes nothing.
-        return cls(chosen, tuple(sorted(past)), tuple(sorted(known)), tuple(sorted(static)), parsed)
+        return cls(chosen, tuple(sorted(past)), tuple(sorted(known)), tuple(sorted(static)), parsed, categories)
 
     @property
     def order(self) -> tuple[str, ...]:
         """The order in which models read the variables."""
         return (*sorted(self.targets), *self.past, *self.known, *self.static)
+
+    def columns(self, role: str) -> tuple[str, ...]:
+        """The table's columns that give the variables of a role: one for all the levels of a category."""
+        sources = {level_name(name, level): name for name, levels in self.categories.items() for level in levels}
+        return tuple(dict.fromkeys(sources.get(variable, variable) for variable in getattr(self, role)))
+
+
+def _with_levels(names: tuple[str, ...], categories: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    variables: list[str] = []
+    for name in names:
+        variables += [level_name(name, level) for level in categories[name]] if name in categories else [name]
+    return tuple(variables)

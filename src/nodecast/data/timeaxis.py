@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
+
+from nodecast.data.opening import count_open, find_opening, open_per_day, open_time
 
 DAY = 86400.0
 ON_GRID = 0.02  # times this close to a whole step are on it: files round their times
@@ -20,7 +23,7 @@ CALENDARS = {
     "B": "working day",
 }
 YEAR = 365.2425  # days
-PERIODS = {
+PERIODS: dict[str, tuple[float, ...]] = {
     "number": (),
     "second": (DAY, 7 * DAY, YEAR * DAY),
     "day": (7, YEAR),
@@ -28,6 +31,12 @@ PERIODS = {
     "half-month": (24,),
     "month": (12,),
 }
+ELAPSED_UNITS = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": DAY}
+LARGER_UNITS = (("second", 60, "minute"), ("minute", 60, "hour"), ("hour", 24, "day"), ("day", 7, "week"))
+OPEN_TIME = "open time"
+SINGLE_STEPS = 0.25  # of the gaps must be one step, for a step to be the grid's
+LAST_COMMON_DAY = 28  # that every month has
+KEPT_DIGITS = 9  # of a numeric time, after its step's first
 EPOCH = np.datetime64("1970-01-01", "us")
 
 Times = Shaped[np.ndarray, "*shape"]  # floats, or datetime64 (UTC where there is a zone)
@@ -38,8 +47,9 @@ Steps = Float[np.ndarray, "*shape"]
 class TimeAxis:
     """A time is `origin + step * position`, counted in `unit`.
 
-    The unit is `number`, elapsed `second`s, wall-clock `day`s, or a key of CALENDARS. The dates of a calendar lie
-    `shift` seconds after its own, which is how the 15th of each month is written.
+    The unit is `number`, elapsed `second`s, wall-clock `day`s, a key of CALENDARS, or the `open time`s of a week
+    that is closed at others. The dates of a calendar lie `shift` seconds after its own, which is how the 15th of each
+    month is written.
     """
 
     unit: str = "number"
@@ -48,6 +58,8 @@ class TimeAxis:
     shift: float = 0.0
     zone: str | None = None
     regular: bool = True
+    opening: tuple[float, ...] = ()  # the open times, in seconds from Monday on the wall clock
+    elapsed: str | None = None  # what numbers count, if the times were typed with a unit
 
     @classmethod
     def infer(cls, times: Shaped[np.ndarray, "run time"], zone: str | None = None) -> TimeAxis:
@@ -61,7 +73,7 @@ class TimeAxis:
         for guess in (np.median(gaps), gaps.min()):
             multiples = np.maximum(np.round(gaps / guess), 1)
             step = gaps.sum() / multiples.sum()
-            if np.abs(gaps / step - multiples).max() < 2 * ON_GRID and np.mean(multiples == 1) >= 0.25:
+            if np.abs(gaps / step - multiples).max() < 2 * ON_GRID and np.mean(multiples == 1) >= SINGLE_STEPS:
                 return replace(axis, step=float(step))
         step = float(np.median(gaps))
         return replace(axis, step=step if axis.unit in ("number", "second") else float(round(step)), regular=False)
@@ -71,11 +83,11 @@ class TimeAxis:
         wall = cls("day", zone=zone).labels(times).tz_localize(None)
         days = wall.normalize()
         if (wall - days).nunique() > 1:
-            return cls("second", zone=zone)
+            return cls._unless_closed("second", wall, zone)
         clock, gaps = (wall - days)[0].total_seconds(), np.diff(days) / np.timedelta64(1, "D")
         if not len(gaps):
             return cls("day", zone=zone)
-        if days.day.nunique() == 1 and days.day[0] <= 28:
+        if days.day.nunique() == 1 and days.day[0] <= LAST_COMMON_DAY:
             return cls("MS", shift=clock + DAY * (days.day[0] - 1), zone=zone)
         for calendar in CALENDARS:
             offset = pd.tseries.frequencies.to_offset(calendar)
@@ -83,7 +95,12 @@ class TimeAxis:
             likely = gaps.min() == 1 and np.any(gaps == 3) if calendar == "B" else np.any(gaps % 7 != 0)
             if likely and all(map(offset.is_on_offset, days)):
                 return cls(calendar, shift=clock, zone=zone)
-        return cls("day", zone=zone)
+        return cls._unless_closed("day", wall, zone)
+
+    @classmethod
+    def _unless_closed(cls, unit: str, wall: pd.DatetimeIndex, zone: str | None) -> TimeAxis:
+        opening = find_opening(wall)
+        return cls(OPEN_TIME if opening else unit, zone=zone, opening=opening)
 
     @property
     def dated(self) -> bool:
@@ -92,9 +109,17 @@ class TimeAxis:
     @property
     def periods(self) -> tuple[float, ...]:
         """The day, the week and the year in steps, where they span at least two."""
-        return tuple(
-            count / self.step for count in PERIODS[CALENDARS.get(self.unit, self.unit)] if count >= 2 * self.step
-        )
+        counts: tuple[float, ...]
+        if self.opening:
+            counts = (open_per_day(self.opening) or 0, len(self.opening), len(self.opening) * YEAR / 7)
+        else:
+            counts = PERIODS[CALENDARS.get(self.unit, self.unit)]
+        return tuple(count / self.step for count in counts if count >= 2 * self.step)
+
+    @property
+    def within_day(self) -> bool:
+        """Whether a day may hold several times."""
+        return self.unit == "second" or len({second % DAY for second in self.opening}) > 1
 
     def positions(self, times: Times) -> Steps:
         return (self._count(times) - self.origin) / self.step
@@ -103,10 +128,12 @@ class TimeAxis:
         """The times that lie so many steps after `start`."""
         counts = self._count(start) + self.step * steps
         if not self.dated:
-            return np.round(counts, 9 - int(np.floor(np.log10(self.step))))
+            return np.round(counts, KEPT_DIGITS - int(np.floor(np.log10(self.step))))
         if self.unit in CALENDARS:
             first, days = self._calendar(start, int(np.max(steps) * self.step) + 2)
             counts = np.interp(counts, first + np.arange(len(days)), days)
+        if self.unit == OPEN_TIME:
+            counts = open_time(self.opening, counts) / DAY
         seconds = counts if self.unit == "second" else np.round(counts * DAY, 3)
         moments = EPOCH + np.round(seconds * 1e6).astype("timedelta64[us]")
         if self.unit == "second" or self.zone is None:
@@ -127,11 +154,15 @@ class TimeAxis:
         return str(self.labels(time).astype(str)[0])
 
     def describe(self) -> str:
-        size, unit = self.step, CALENDARS.get(self.unit, self.unit)
-        for small, factor, large in (("second", 60, "minute"), ("minute", 60, "hour"), ("day", 7, "week")):
-            if unit == small and size % factor == 0:
+        size, unit = self.step, self.elapsed or CALENDARS.get(self.unit, self.unit)
+        if self.opening:
+            size, unit = np.diff(self.opening, append=self.opening[0] + 7 * DAY).min(), "second"
+        for small, factor, large in LARGER_UNITS:
+            if unit == small and size % factor == 0 and not self.elapsed:
                 size, unit = size / factor, large
-        step = f"{size:.6g}" if unit == "number" else f"{size:.6g} {unit}{'s' * (size != 1)}"
+        step = f"{size:.6g}" if unit == "number" else f"1 {unit}" if size == 1 else f"{size:.6g} {unit}s"
+        if self.opening:
+            step += f" while open, {len(self.opening)} times a week"
         return f"a step of {step}" if self.regular else f"uneven, with a typical step of {step}"
 
     def _count(self, times: Times) -> Steps:
@@ -140,6 +171,8 @@ class TimeAxis:
         if self.unit == "second":
             return (times - EPOCH) / np.timedelta64(1, "s")
         wall = self.labels(times).tz_localize(None).to_numpy().reshape(np.shape(times))
+        if self.unit == OPEN_TIME:
+            return count_open(self.opening, (wall - EPOCH) / np.timedelta64(1, "s"))
         days = (wall - EPOCH) / np.timedelta64(1, "D")
         if self.unit == "day":
             return days
@@ -155,7 +188,8 @@ class TimeAxis:
         if self.unit == "B":
             first = int(np.busday_count("1970-01-01", start.date()))
         elif self.unit in ("SMS", "SME"):
-            first = 2 * first + (start.day >= (15 if self.unit == "SMS" else 28))
+            second_half = start.day >= (15 if self.unit == "SMS" else LAST_COMMON_DAY)
+            first = 2 * first + int(second_half)
         dates = pd.date_range(start, end, freq=offset).to_numpy()
         return first, (dates - EPOCH) / np.timedelta64(1, "D") + self.shift / DAY
 
@@ -163,13 +197,23 @@ class TimeAxis:
 def as_times(values: object) -> tuple[Shaped[np.ndarray, " time"], str | None]:
     """Numbers or dates in the form that a Panel keeps them, and the name of their zone."""
     index = pd.Index(values)
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
+    if isinstance(index, pd.PeriodIndex):  # a week is named by its last day, as its frequency is
+        index = index.to_timestamp(how="end").normalize() if "W-" in index.freqstr else index.to_timestamp()
     if isinstance(index, pd.TimedeltaIndex):
         index = index / pd.Timedelta(days=1)
     if pd.api.types.is_numeric_dtype(index):
         return index.to_numpy(float), None
+    if index.dtype == object and len(index) and isinstance(last := index[-1], datetime) and last.tzinfo:
+        index = pd.to_datetime(index, utc=True).tz_convert(_zone_name(last))  # their offsets may differ
     dates = pd.DatetimeIndex(index).as_unit("us")
     if dates.tz is None:
         return dates.to_numpy(), None
-    return dates.tz_convert(None).to_numpy(), str(getattr(dates.tz, "zone", dates.tz))
+    return dates.tz_convert(None).to_numpy(), _zone_name(dates.max())
+
+
+def _zone_name(moment: datetime) -> str:
+    """The name that zoneinfo, pytz or dateutil has for the zone, or else its offset at this moment."""
+    zone = moment.tzinfo
+    _, in_database, from_file = str(getattr(zone, "_filename", "")).rpartition("zoneinfo/")
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or (from_file if in_database else None)
+    return name or str(timezone(moment.utcoffset() or timedelta()))

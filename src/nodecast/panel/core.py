@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +12,20 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from nodecast.data.roles import Roles, as_names
+from nodecast.data.roles import Roles, as_names, level_name
 from nodecast.data.timeaxis import TimeAxis, as_times
-from nodecast.errors import NodecastError, listed, require_known
-from nodecast.readers.frames import from_pandas
+from nodecast.errors import NodecastError, listed
+from nodecast.readers.arrays import read_xarray
+from nodecast.readers.frames import read_sheet
+from nodecast.readers.grid import Versions
 from nodecast.readers.labelled import Labelled
+from nodecast.readers.options import Options
+from nodecast.readers.tidy import sheet_of_frame
+from nodecast.readers.times import requested_times
 
 if TYPE_CHECKING:
     import xarray as xr
 
-DIMENSIONS = ("run", "time", "node", "variable")
 MEANING_OPTIONS = ("targets", "past", "known", "static", "kinds", "same_nodes")
 
 
@@ -40,6 +44,8 @@ class Panel:
     timed: bool = True  # False if the times only number the rows
     source: str = ""  # how a table was understood
     links: tuple[Any, ...] = ()  # a simulation's true networks, [target, source]; models never read them
+    node_ids: pd.Series | None = None  # by name, where the nodes came as something other than text
+    versions: Versions | None = None  # every report, where the values are the latest of several
 
     @classmethod
     def from_array(
@@ -75,6 +81,7 @@ class Panel:
             Roles.assign(names, **roles),
             same_nodes,
             times is not None,
+            node_ids=None if nodes is None else _ids(nodes, node_names),
         )
         panel._check_values()
         return panel
@@ -83,35 +90,20 @@ class Panel:
     def from_frame(cls, frame: pd.DataFrame, **options: Any) -> Panel:
         """A wide, long or transposed table, with the options of `read`."""
         reading, meaning = split_options(options)
-        return cls.from_labelled(from_pandas(frame, **reading), **meaning)
+        return cls.from_labelled(read_sheet(sheet_of_frame(frame, reading)), **meaning)
 
     @classmethod
     def from_labelled(cls, data: Labelled, **meaning: Any) -> Panel:
-        meaning = {"same_nodes": data.same_nodes} | meaning
+        meaning = {"same_nodes": data.same_nodes, "categories": data.categories} | meaning
         panel = cls.from_array(data.values, data.times, data.nodes, variables=data.variables, runs=data.runs, **meaning)
-        return replace(panel, source=data.source, timed=data.timed)
+        axis = replace(panel.axis, elapsed=data.elapsed)
+        return replace(panel, axis=axis, source=data.source, timed=data.timed, versions=data.versions)
 
     @classmethod
     def from_xarray(cls, data: xr.DataArray | xr.Dataset, same_nodes: bool = True, **options: Any) -> Panel:
         """Dimensions are read by name. `time=`, `node=`, `run=` and `variable=` give other names than these."""
-        names = {role: options.pop(role, role) for role in DIMENSIONS}
-        array = data.to_dataarray(names["variable"]) if hasattr(data, "data_vars") else data
-        require_known("dimension", names["time"], [str(name) for name in array.dims])
-        if unknown := [name for name in array.dims if name not in names.values()]:
-            raise NodecastError(f"Say what the dimension {listed(unknown)} is, with node=, run= or variable=.")
-        array = array.sortby(names["time"]) if names["time"] in array.coords else array
-        labels = {role: array.indexes.get(name) for role, name in names.items()}
-        full = array.expand_dims([name for name in names.values() if name not in array.dims])
-        values = full.transpose(*names.values()).to_numpy()
-        return cls.from_array(
-            values,
-            labels["time"],
-            labels["node"],
-            same_nodes,
-            variables=labels["variable"],
-            runs=labels["run"],
-            **options,
-        )
+        names = {role: options.pop(role, role) for role in ("run", "time", "node", "variable")}
+        return cls.from_labelled(read_xarray(data, names), same_nodes=same_nodes, **options)
 
     @property
     def lengths(self) -> Int[np.ndarray, " run"]:
@@ -123,14 +115,56 @@ class Panel:
         return ~np.isnan(self.values)
 
     def select(self, runs: ArrayLike | slice = slice(None), lengths: ArrayLike | None = None) -> Panel:
-        """Some of the runs, by position, each cut to its first `lengths` rows."""
+        """Some of the runs, by position, each cut to its first `lengths` rows. Earlier versions are not kept."""
         index = np.atleast_1d(np.arange(len(self.runs))[runs])  # type: ignore[index]
         kept = self.lengths[index] if lengths is None else np.minimum(self.lengths[index], lengths)
         values, times = self.values[index, : kept.max()], self.times[index, : kept.max()]
         beyond = np.arange(kept.max()) >= kept[:, None]
         values[beyond], times[beyond] = np.nan, None
         links = tuple(self.links[run] for run in index) if len(self.links) > 1 else self.links
-        return replace(self, values=values, times=times, runs=tuple(self.runs[run] for run in index), links=links)
+        names = tuple(self.runs[run] for run in index)
+        return replace(self, values=values, times=times, runs=names, links=links, versions=None)
+
+    def as_of(self, date: Any) -> Panel:
+        """Versioned data as it stood on a date."""
+        if self.versions is None:
+            raise NodecastError("The data has only one version. Read a table with an `as_of` column, or pass vintage=.")
+        moment, dates = as_times(requested_times([date])[0])[0], self.versions.dates
+        if moment.dtype.kind != dates.dtype.kind or moment[0] < dates[0]:
+            raise NodecastError(f"There is no version as of {date}. The first is of {pd.Index(dates).astype(str)[0]}.")
+        version = int(np.searchsorted(dates, moment[0], "right")) - 1
+        reported = self.versions.first_reports() <= version
+        lengths = np.where(reported, np.arange(1, reported.shape[1] + 1), 0).max(1)
+        then = replace(self, values=self.versions.values(version))
+        return then.select(np.flatnonzero(lengths), lengths[lengths > 0])
+
+    def unrevised(self, lengths: Int[np.ndarray, " run"]) -> Panel:
+        """The first `lengths` rows as they stood when the last of them was first reported, and the rest as they are."""
+        if self.versions is None:
+            return self
+        runs = np.flatnonzero(lengths)
+        version = int(self.versions.first_reports()[runs, lengths[runs] - 1].max())
+        early = np.arange(self.values.shape[1]) < lengths[:, None]
+        values = np.where(early[..., None, None], self.versions.values(version), self.values)
+        return replace(self, values=values, versions=None)
+
+    def with_levels(self, categories: Mapping[str, tuple[str, ...]]) -> Panel:
+        """With a variable for each level that a model knows, though this data may hold only some of them."""
+        panel = self
+        for name in sorted(categories.keys() & self.roles.categories.keys()):
+            own = self.roles.categories[name]
+            if unseen := [level for level in own if level not in categories[name]]:
+                raise NodecastError(
+                    f"The covariate {name!r} is {listed(unseen)} here, and the model knows only "
+                    f"{listed(categories[name])}. Correct it, or fit again on data that has it."
+                )
+            variables = [level_name(name, level) for level in categories[name]]
+            absent = [variable for variable in variables if variable not in self.variables]
+            recorded = self.mask[..., [self.variables.index(level_name(name, level)) for level in own]].any(-1)
+            zeros = np.where(recorded, 0.0, np.nan)[..., None].repeat(len(absent), -1)
+            values = np.concatenate([panel.values, zeros], -1)
+            panel = replace(panel, values=values, variables=(*panel.variables, *absent), versions=None)
+        return panel
 
     def to_frame(self) -> pd.DataFrame:
         """The long table: `run` if there are several, `time`, `node`, and a column for each variable."""
@@ -149,11 +183,13 @@ class Panel:
         shortest, longest = self.lengths.min(), self.lengths.max()
         parts = [f"{len(self.runs)} runs"] if len(self.runs) > 1 else []
         parts += [f"{longest} times" if shortest == longest else f"{shortest} to {longest} times"]
-        parts += [f"{len(self.nodes)} node{'s' * (len(self.nodes) > 1)}"]
+        parts += [_counted(len(self.nodes), "node")]
         parts += [f"{len(self.variables)} variables ({listed(self.variables)})"] if len(self.variables) > 1 else []
         span = f"{self.axis.text(np.nanmin(self.times))} to {self.axis.text(np.nanmax(self.times))}"
         blanks = self.lengths.sum() * self.values[0, 0].size - self.mask.sum()
-        text = f"{' × '.join(parts)}, {span}, {self.axis.describe()}, {blanks} blank{'s' * int(blanks != 1)}"
+        text = f"{' × '.join(parts)}, {span}, {self.axis.describe()}, {_counted(blanks, 'blank')}"
+        if self.versions:
+            text += f", the latest of {_counted(len(self.versions.dates), 'version')}"
         return f"{self.source}: {text}" if self.source else text
 
     def __repr__(self) -> str:
@@ -180,12 +216,14 @@ class Panel:
                 )
 
 
-def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_options(options: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     """The options that say how a table is read, and those that say what its variables mean."""
     meaning = {name: value for name, value in options.items() if name in MEANING_OPTIONS}
     reading = {name: value for name, value in options.items() if name not in MEANING_OPTIONS}
     covariates = tuple(name for role in ("past", "known", "static") for name in as_names(meaning.get(role)))
-    return reading | {"covariates": covariates}, meaning
+    kinds = meaning.get("kinds")
+    targets = as_names(meaning.get("targets")) + (as_names(list(kinds)) if isinstance(kinds, Mapping) else ())
+    return Options.of(**reading, covariates=covariates, targets=targets), meaning
 
 
 def require_panel(data: object) -> Panel:
@@ -230,6 +268,15 @@ def _stack_times(times: Any, lengths: list[int]) -> tuple[Shaped[np.ndarray, "ru
             raise NodecastError(f"The times of run {run} are blank, repeat or go backwards. Give each once, in order.")
         stamps[run, : len(row)] = row
     return stamps, zones[0]
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count} {thing}s"
+
+
+def _ids(nodes: Sequence[object], names: tuple[str, ...]) -> pd.Series | None:
+    ids = pd.Series(nodes if isinstance(nodes, pd.Index) else list(nodes), list(names))
+    return ids if ids.dtype.kind in "iuf" or isinstance(ids.dtype, pd.CategoricalDtype) else None
 
 
 def _names(what: str, given: Sequence[object] | None, count: int) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ def fit(
     """
     check_settings(horizon, window, model, metric, seed, options)
     schema, series = checked_history(require_panel(panel), horizon, window)
+    _note_blank_series(panel, schema, series)
     series = hidden(series, wild_cells(series, panel.same_nodes)).without_blank_end()
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
@@ -140,10 +141,19 @@ def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Sch
         raise NodecastError(
             f"The target {schema.targets[blank.all(0).argmax()]!r} is wholly blank. Give it values or leave it out."
         )
-    if blank.any() and panel.same_nodes:
-        names = np.array(panel.nodes)[schema.node_order(panel)[blank.any(1)]]
-        warn(f"Node {listed(names)} is wholly blank, so its forecast is blank too. Give it values or leave it out.")
     return schema, series
+
+
+def _note_blank_series(panel: Panel, schema: Schema, series: Series) -> None:
+    blank = np.isnan(series.values[..., : series.targets]).all((0, 1))
+    if not (blank.any() and panel.same_nodes):
+        return
+    nodes = np.array(panel.nodes)[schema.node_order(panel)]
+    if (whole := blank.all(1)).any():
+        warn(f"Node {listed(nodes[whole])} is wholly blank, and so is its forecast. Give it values or leave it out.")
+    for variable, lacking in zip(schema.targets, blank.T & ~whole, strict=True):
+        if lacking.any():
+            warn(f"The variable {variable!r} is wholly blank for {listed(nodes[lacking])}, and so is its forecast.")
 
 
 def _check_held_out(task: Task) -> None:

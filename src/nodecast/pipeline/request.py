@@ -10,15 +10,19 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int, Shaped
 
-from nodecast.data.timeaxis import ON_GRID, TimeAxis, as_times
+from nodecast.data.series import Run
+from nodecast.data.timeaxis import ELAPSED_UNITS, ON_GRID, TimeAxis, as_times
 from nodecast.data.windows import Leads, Origins
 from nodecast.errors import NodecastError, listed, require_count
 from nodecast.panel import Panel
 from nodecast.pipeline.schema import Schema
-from nodecast.readers.dates import parse_times
+from nodecast.readers.frames import EVERY_NODE
+from nodecast.readers.times import requested_times
 from nodecast.resources import require_memory
 
 MOST_STEPS = 10_000
+ROUNDING = 1e-6  # of a step
+BYTES_PER_CELL = 160.0  # of a forecast, with its intervals and their copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +57,11 @@ class Request:
                     f"Cannot forecast at {schema.axis.text(ordered[0])}: the history runs to "
                     f"{schema.axis.text(ends[late])}. Ask only for later times."
                 )
-        steps = max(int(np.ceil(leads.max() - 1e-6)), 1)
+        steps = max(int(np.ceil(leads.max() - ROUNDING)), 1)
         _require_reach(steps)
         require_memory(
-            160.0 * steps * panel.values[:, 0].size, f"A forecast of {steps} steps for {len(panel.nodes):,} nodes"
+            BYTES_PER_CELL * steps * panel.values[:, 0].size,
+            f"A forecast of {steps} steps for {len(panel.nodes):,} nodes",
         )
         extended = []
         given = (
@@ -68,7 +73,8 @@ class Request:
             ahead = positions[length - 1] + np.arange(1, steps + 1)
             rows = np.pad(values[:length], ((0, steps), (0, 0), (0, 0)), constant_values=np.nan)
             if schema.roles.known:
-                rows[length:, :, _known(schema)] = _on_steps(schema, history, run, ahead, leads[run, -1], *given[run])
+                past = (positions[:length], values[:length, :, _known(schema)])
+                rows[length:, :, _known(schema)] = _held(schema, history, run, past, given[run], ahead)
             extended.append((np.append(positions[:length], ahead), rows))
         series = schema.series(extended)
         origins = Origins(series, np.arange(len(runs)), series.lengths - steps - 1)
@@ -112,7 +118,7 @@ def steps_until(panel: Panel, times: Sequence[Any]) -> int:
     """A horizon that reaches the last of `times`, or as far as the history allows a fit."""
     schema = Schema.of(panel)
     ends = schema.axis.positions(_ends(schema, panel.select(lengths=schema.history_lengths(panel))))
-    steps = np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - 1e-6)
+    steps = np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - ROUNDING)
     return int(np.clip(steps, 1, max(panel.lengths.max() // 2, 1)))
 
 
@@ -133,11 +139,15 @@ def _ends(schema: Schema, history: Panel) -> Shaped[np.ndarray, " run"]:
 
 
 def _as_model_times(schema: Schema, times: Sequence[Any]) -> Shaped[np.ndarray, " time"]:
-    column = pd.Series([times] if isinstance(times, str) or np.ndim(times) == 0 else list(times), name="time")
-    if column.empty:
+    column = [times] if isinstance(times, str) or np.ndim(times) == 0 else list(times)
+    if not column:
         raise NodecastError("No times were asked for. Give at least one, or a horizon.")
-    rows, distinct = parse_times(column.set_axis(column.index + 1), "Requested time")
-    stamps, zone = as_times(distinct[rows])
+    parsed, unit = requested_times(column)
+    stamps, zone = as_times(parsed)
+    if unit and not schema.axis.elapsed:
+        raise NodecastError(f"The data's times have no unit, unlike {listed(column)}. Give the same kind.")
+    if unit and schema.axis.elapsed:
+        stamps = stamps * ELAPSED_UNITS[unit] / ELAPSED_UNITS[schema.axis.elapsed]
     if (stamps.dtype.kind == "M") != schema.axis.dated or not np.isfinite(stamps).all():
         raise NodecastError(
             f"The data's times are {'dates' if schema.axis.dated else 'numbers'}, unlike {listed(column)}. Give the "
@@ -146,15 +156,15 @@ def _as_model_times(schema: Schema, times: Sequence[Any]) -> Shaped[np.ndarray, 
     return schema.local(stamps, zone)
 
 
-def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[tuple[np.ndarray, np.ndarray]]:
+def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[Run]:
     """For each run, positions and the known covariates at them. A table without nodes or runs holds for all."""
     known = schema.roles.known
+    future = future.with_levels(schema.roles.categories)
     names = pd.Index(panel.nodes)[schema.node_order(panel)]
     if set(known) <= set(future.variables):
+        columns = np.zeros(len(names), int) if future.nodes == (EVERY_NODE,) else _future_nodes(future, names)
         padded = np.pad(future.values, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=np.nan)
-        values = padded[:, :, pd.Index(future.nodes).get_indexer(names)][
-            ..., [future.variables.index(name) for name in known]
-        ]
+        values = padded[:, :, columns][..., [future.variables.index(name) for name in known]]
     elif set(known) <= set(future.nodes):
         values = future.values[:, :, None, [future.nodes.index(name) for name in known], 0].repeat(len(names), 2)
     else:
@@ -170,26 +180,36 @@ def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[tuple[np.
     return [(positions[row, : future.lengths[row]], values[row, : future.lengths[row]]) for row in rows]
 
 
-def _on_steps(
-    schema: Schema, history: Panel, run: int, ahead: np.ndarray, reach: float, positions: np.ndarray, values: np.ndarray
-) -> Float[np.ndarray, "step node known"]:
-    """On a regular axis every step needs its own row. On an uneven one, a row holds until the next."""
-    needed = np.minimum(ahead, ahead[0] - 1 + reach) if not schema.axis.regular else ahead
-    rows = np.searchsorted(positions, needed + ON_GRID) - 1
-    rows = rows if schema.axis.regular else rows.clip(0)
-    cells = np.full((len(ahead), *values.shape[1:]), np.nan)
-    if len(positions):
-        covered = (
-            np.abs(positions[rows] - needed) < ON_GRID if schema.axis.regular else needed < positions[-1] + ON_GRID
+def _future_nodes(future: Panel, names: pd.Index) -> Int[np.ndarray, " node"]:
+    """Where each node stands in the future, or -1. One that is left out stays as it was, unless it may be misspelt."""
+    columns = pd.Index(future.nodes).get_indexer(names)
+    if columns.min() < 0 and (unknown := [name for name in future.nodes if name not in names]):
+        raise NodecastError(
+            f"The future lacks the node {listed(names[columns < 0])}, and has the unknown {listed(unknown)}. Match the "
+            "data's names."
         )
-        cells[covered] = values[rows[covered]]
-    if np.isnan(cells).any():
-        step, node, variable = np.argwhere(np.isnan(cells))[0]
+    return columns
+
+
+def _held(
+    schema: Schema, history: Panel, run: int, past: Run, future: Run, ahead: Float[np.ndarray, " step"]
+) -> Float[np.ndarray, "step node known"]:
+    """The known covariates at each step ahead. A value holds until it is next recorded."""
+    (past_positions, past_values), (future_positions, future_values) = past, future
+    positions = np.append(past_positions, future_positions)
+    order = np.argsort(positions, kind="stable")
+    records = np.concatenate([past_values, future_values])[order]
+    held = pd.DataFrame(records.reshape(len(records), -1)).ffill().to_numpy().reshape(records.shape)
+    cells = held[np.searchsorted(positions[order], ahead + ON_GRID) - 1]
+    # A covariate of which nothing is said from now on was forgotten, rather than meant to stay.
+    forgotten = np.isnan(future_values[future_positions > past_positions[-1] - ON_GRID]).all((0, 1))
+    if (missing := np.isnan(cells) | forgotten).any():
+        step, node, variable = np.argwhere(missing)[0]
         time = schema.axis.text(schema.axis.after(_ends(schema, history)[run], np.array(step + 1.0)))
+        where = f" in run {history.runs[run]!r}" if len(history.runs) > 1 else ""
         raise NodecastError(
             f"The known covariate {schema.roles.known[variable]!r} is missing for node "
-            f"{history.nodes[schema.node_order(history)[node]]!r} at {time}"
-            + (f" in run {history.runs[run]!r}" if len(history.runs) > 1 else "")
-            + ". Give it for every step ahead, with --future or in rows after the data."
+            f"{history.nodes[schema.node_order(history)[node]]!r} at {time}{where}. Give its future, with --future or "
+            "in rows after the data."
         )
     return cells

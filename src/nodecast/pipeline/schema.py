@@ -52,6 +52,7 @@ class Schema:
 
     def on_own_clock(self, panel: Panel) -> Panel:
         """Rows without times are the model's steps. Times with another step are refused."""
+        panel = panel.with_levels(self.roles.categories)
         own, given = self.axis, panel.axis
         if not (panel.timed or own.dated):
             return replace(panel, times=own.after(np.array(own.origin), panel.times), axis=own, timed=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from nodecast.errors import NodecastError
 from nodecast.files import PathLike
 from nodecast.readers.numbers import looks_numeric, to_numbers
+from nodecast.readers.options import Options
 
 
 def read_edges(path: PathLike, directed: bool = False) -> nx.Graph:
@@ -31,7 +32,7 @@ def read_edges(path: PathLike, directed: bool = False) -> nx.Graph:
     graph = nx.DiGraph() if directed else nx.Graph()
     ends = table[0].str.strip(), table[1].str.strip()
     if len(first) > 2 and (first[2] == "weight" or not header):
-        graph.add_weighted_edges_from(zip(*ends, to_numbers(table[2], ".", f"{path}: line"), strict=True))
+        graph.add_weighted_edges_from(zip(*ends, to_numbers(table[2], f"{path}: line", Options()), strict=True))
     else:
         graph.add_edges_from(zip(*ends, strict=True))
     return graph

@@ -1,224 +1,184 @@
-"""From a table to a labelled array."""
+"""From a sheet of cells to a labelled array."""
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from nodecast.data.names import natural_order
-from nodecast.data.roles import Names, as_names
-from nodecast.errors import NodecastError, listed
-from nodecast.readers.dates import parse_times
+from nodecast.data.roles import level_name
+from nodecast.data.timeaxis import as_times
+from nodecast.errors import NodecastError
+from nodecast.readers.grid import Grid, Versions
+from nodecast.readers.ids import Ids, note_alike, read_ids
+from nodecast.readers.keys import ROLES
 from nodecast.readers.labelled import Labelled
-from nodecast.readers.layout import NO_TIME, UNNAMED, Layout, find_column, infer_layout
-from nodecast.readers.numbers import find_decimal, to_numbers
-from nodecast.resources import require_memory
+from nodecast.readers.layout import Layout, infer_layout
+from nodecast.readers.numbers import is_blank
+from nodecast.readers.options import flags
+from nodecast.readers.table import Codes, Content, Table
+from nodecast.readers.tidy import Sheet, tidy
+from nodecast.readers.times import Times, header_times, read_moments, read_times
 
-Codes = Int[np.ndarray, " row"]
-
-
-def from_pandas(frame: pd.DataFrame | pd.Series, place: str = "Row", **options: object) -> Labelled:
-    """A named or dated index counts as columns. So does any other that does not merely number the rows."""
-    frame = pd.DataFrame(frame)
-    labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
-    if isinstance(frame.columns, pd.MultiIndex):
-        raise NodecastError("The table has several levels of column names. Stack it into a long table first.")
-    if labelled:
-        unnamed = "time" if frame.index.dtype.kind in "fmM" else "index"
-        names = [name or unnamed + "_" * level for level, name in enumerate(frame.index.names)]
-        frame = frame.reset_index(names=names, drop=set(names) <= set(frame.columns))
-    return from_table(frame.set_axis([str(name) for name in frame.columns], axis=1), place, **options)  # type: ignore[arg-type]
+MOST_LEVELS = 50
+EVERY_NODE = "every node"  # in a wide table of covariates alone
+Cells = Float[np.ndarray, "row column"]
 
 
-def from_table(
-    frame: pd.DataFrame,
-    place: str,
-    *,
-    layout: str | None = None,
-    time: str | None = None,
-    node: str | None = None,
-    run: str | None = None,
-    variable: str | None = None,
-    value: Names = None,
-    covariates: tuple[str, ...] = (),
-    decimal: str | None = None,
-    day_first: bool | None = None,
-    date_format: str | None = None,
-    timezone: str | None = None,
-    spacers: bool = False,
-) -> Labelled:
-    """`place` names a row in messages. With `spacers`, as in a typed file, an empty row may be there for looks."""
-    frame, empty = _without_empty_parts(frame)
-    columns = list(frame.columns)
-    named = {"time": time, "node": node, "run": run, "variable": variable}
-    keys = {
-        role: name and name if name in (None, NO_TIME) else find_column(name, columns) for role, name in named.items()
+def read_sheet(sheet: Sheet) -> Labelled:
+    table, gaps = tidy(sheet)
+    layout = infer_layout(table)
+    timed = bool(layout.time) or layout.kind == "transposed"
+    if len(gaps) and not timed:
+        if sheet.typed:
+            raise NodecastError(
+                f"{table.place} {gaps[0]} is empty. With no time column it may be a missed step or mere spacing. "
+                "Delete it, or add a time column."
+            )
+        table, _ = tidy(sheet, keep_gaps=True)
+    labelled = arrange(table, layout)
+    nodes = _in_own_type(labelled.nodes or [], _typed_nodes(sheet.frame, table, layout))
+    return replace(labelled, nodes=nodes, same_nodes=sheet.frame.attrs.get("same_nodes", True))
+
+
+def arrange(table: Table, layout: Layout) -> Labelled:
+    every_key = [*layout.time, *(name for names in layout.keys.values() for name in names)]
+    ids = {
+        role: read_ids(table, names, tuple(key for key in every_key if key not in names))
+        for role in ROLES
+        if (names := layout.keys[role])
     }
-    chosen = tuple(find_column(name, columns) for name in as_names(value))
-    covariates = tuple(name for name in covariates if name in columns)
-    filled = frame[~empty] if empty.any() else frame
-    plan = infer_layout(filled, layout, keys, chosen, covariates)
-    if plan.time or plan.kind == "transposed":
-        frame = filled
-    elif spacers and empty.any():
-        raise NodecastError(
-            f"{place} {frame.index[empty.argmax()]} is empty. With no time column it may be a missed step or mere "
-            "spacing. Delete it, or add a time column."
-        )
-    measured = [*(name for name in plan.values if name not in covariates), *covariates]
-    typed = [name for name, kind in frame.dtypes[measured].items() if not pd.api.types.is_numeric_dtype(kind)]
-    mark = decimal or find_decimal(
-        cell.strip() for name in typed for cell in frame[name].dropna() if isinstance(cell, str)
-    )
-    cells = frame[measured].assign(**{name: to_numbers(frame[name], mark, place) for name in typed}).to_numpy(float)
-
-    lines = frame.index
-    spelling = (mark, day_first, date_format, timezone)
-    with ThreadPoolExecutor(1) as pool:  # in a long table, the times and the ids each take as long as the numbers
-        timing = pool.submit(parse_times, frame[plan.time], place, *spelling) if plan.time else None
-        ids = {role: _ids(frame[name], place) for role in ("run", "node", "variable") if (name := getattr(plan, role))}
-    if plan.kind == "transposed":
-        header = pd.Series(measured, range(1, len(measured) + 1))
-        steps, times = parse_times(header, "The header's time", *spelling)
-        ids = {role: (codes.repeat(len(steps)), names) for role, (codes, names) in ids.items()}
-        steps, lines, cells, measured = (
-            np.tile(steps, len(frame)),
-            lines.repeat(len(steps)),
-            cells.reshape(-1, 1),
-            ["value"],
-        )
-    elif timing:
-        steps, times = timing.result()
-    else:
-        group = [codes for codes, _ in ids.values()] or np.zeros(len(frame))
-        steps = pd.Series(np.arange(len(frame))).groupby(group).cumcount().to_numpy()
-        times = pd.RangeIndex(steps.max() + 1)
-    if not ids and len(times) < len(steps) and times.dtype.kind != "M":
-        ids = _restarts(steps, cells[:, : len(measured) - len(covariates)], measured)
-
-    values, run_times = _scatter(cells, steps, times, ids, lines, place)
-    nodes, variables, values = _name_axes(values, plan, ids, measured, len(covariates))
+    vintages = read_moments(table, layout.keys["vintage"][0]) if layout.keys["vintage"] else None
+    times = _times(table, layout, ids)
+    cells, measures, rows = table.numbers(layout.values), list(layout.values), np.arange(len(table))
+    covariates, covariate_names, categories = _covariates(table)
+    if layout.kind == "transposed":  # a row for each cell
+        rows = rows.repeat(len(measures))
+        times = times._replace(codes=np.tile(times.codes, len(table)))
+        ids = {role: Ids(each.codes[rows], each.names) for role, each in ids.items()}
+        cells, measures, covariates = cells.reshape(-1, 1), ["value"], covariates[rows]
+    elif not ids and not vintages and len(times.times) < len(table) and times.times.dtype.kind != "M":
+        ids = _restarts(times.codes)
+    cells = np.hstack([cells, covariates]) if covariate_names else cells
+    grid, run_times = Grid.of(cells, len(measures), times, ids)
+    versions = Versions(grid, vintages.codes[rows], as_times(vintages.times)[0]) if vintages else None
+    places = grid.slots * len(versions.dates) + versions.codes if versions else grid.slots
+    _require_no_doubles(table, layout, places, rows, times, ids)
+    values = versions.values(len(versions.dates)) if versions else grid.values()
+    nodes, variables = _names(ids, measures)
     return Labelled(
         [run[: len(stamps)] for run, stamps in zip(values, run_times, strict=True)] if len(values) > 1 else values,
         run_times,
         nodes,
-        variables,
-        ids["run"][1] if "run" in ids else None,
-        timed=bool(plan.time or plan.kind == "transposed"),
-        source=plan.describe(),
+        [*variables, *covariate_names],
+        ids["run"].names if "run" in ids else None,
+        timed=bool(layout.time) or layout.kind == "transposed",
+        source=layout.describe(table),
+        elapsed=times.unit,
+        categories=categories,
+        versions=versions,
     )
 
 
-def _without_empty_parts(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-    """Drop unnamed empty columns and the empty rows at both ends; also say which remaining rows are empty."""
-    names = [name.strip() or f"{UNNAMED}{number}" for number, name in enumerate(frame.columns, 1)]
-    if twice := pd.Index(names)[pd.Index(names).duplicated()].tolist():
-        raise NodecastError(f"The column name {listed(twice)} stands twice. Give each column its own name.")
-    frame = frame.set_axis(names, axis=1)
-    frame = frame.drop(columns=[name for name in names if name.startswith(UNNAMED) and frame[name].isna().all()])
-    empty = np.ones(len(frame), bool)
-    for name in reversed(frame.columns):  # the last column is mostly full, and leaves few rows to look at
-        if not empty.any():
-            break
-        cells = frame[name] if empty.all() else frame[name][empty]
-        spaces = cells.dtype.kind == "O" and cells.astype("str").str.strip().eq("")
-        empty[empty] = cells.isna() | spaces
-    if empty.all():
-        raise NodecastError("The table has no rows of data. Give a header and a row for each time.")
-    inner = slice(empty.argmin(), len(empty) - empty[::-1].argmin())
-    return frame.iloc[inner], empty[inner]
+def _times(table: Table, layout: Layout, ids: dict[str, Ids]) -> Times:
+    if layout.kind == "transposed":
+        return header_times(layout.values, table.options)
+    if layout.time:
+        return read_times(table, layout.time)
+    series = [each.codes for each in ids.values()] or np.zeros(len(table))
+    steps = pd.Series(np.arange(len(table))).groupby(series).cumcount().to_numpy()
+    return Times(steps, pd.RangeIndex(steps.max() + 1))
 
 
-def _ids(column: pd.Series, place: str) -> tuple[Codes, list[str]]:
-    """Ids as text, in an order that does not depend on the order of the rows."""
-    codes, cells = pd.factorize(column)
-    if (codes < 0).any():
-        raise NodecastError(
-            f"{place} {column.index[codes.argmin()]}: {column.name!r} is blank. Fill it in on every row."
+def _covariates(table: Table) -> tuple[Cells, list[str], dict[str, tuple[str, ...]]]:
+    """A column of text becomes a variable of 0 and 1 for each of its levels."""
+    blocks, names, categories = [np.empty((len(table), 0))], [], {}
+    for name in table.options.covariates:
+        if table.content(name) is not Content.TEXT and name not in table.options.categorical:
+            blocks.append(table.numbers([name]))
+            names.append(name)
+            continue
+        codes, cells = table.distinct(name)
+        text = [str(cell) for cell in cells]
+        # `none` is a treatment like any other.
+        levels = sorted(
+            {cell for cell in text if cell.lower() == "none" or not is_blank(cell, table.options.blanks)},
+            key=natural_order,
         )
-    typed = [str(cell).strip() for cell in cells]
-    names = sorted(set(typed), key=natural_order)
-    return codes if typed == names else pd.Index(names).get_indexer(typed)[codes], names
+        if len(levels) > MOST_LEVELS:
+            raise NodecastError(
+                f"The covariate {name!r} has {len(levels):,} different texts, and may have {MOST_LEVELS}. Group them, "
+                "or leave it out."
+            )
+        note_alike(levels)
+        level = np.append(pd.Index(levels).get_indexer(text), -1)[codes, None]
+        blocks.append(np.where(level < 0, np.nan, level == np.arange(len(levels))))
+        names += [level_name(name, each) for each in levels]
+        categories[name] = tuple(levels)
+    return np.hstack(blocks), names, categories
 
 
-def _restarts(
-    steps: Codes, cells: Float[np.ndarray, "row column"], names: list[str]
-) -> dict[str, tuple[Codes, list[str]]]:
+def _restarts(steps: Codes) -> dict[str, Ids]:
     """Runs from a time column that keeps going back to its start. Anything less tidy is a duplicate row."""
     runs = np.cumsum(steps == 0) - 1
     if steps[0] or np.bincount(runs).min() < 2 or np.any((np.diff(steps) <= 0) & (np.diff(runs) == 0)):
         return {}
-    changes = np.diff(cells, axis=0) != 0
-    if (marks := np.all(changes == (np.diff(runs) > 0)[:, None], 0)).any():
-        raise NodecastError(
-            f"Column {names[marks.argmax()]!r} may name the nodes or the runs. Pass --node or --run with it."
-        )
-    return {"run": (runs, [str(run + 1) for run in range(runs[-1] + 1)])}
+    return {"run": Ids(runs, [str(run + 1) for run in range(runs[-1] + 1)])}
 
 
-def _scatter(
-    cells: Float[np.ndarray, "row column"],
-    steps: Codes,
-    times: pd.Index,
-    ids: dict[str, tuple[Codes, list[str]]],
-    lines: pd.Index,
-    place: str,
-) -> tuple[Float[np.ndarray, "run time node variable column"], list[pd.Index]]:
-    """Put each row in its place. A run has only the times that stand in its own rows."""
-    (run, runs), (node, nodes), (variable, variables) = (
-        ids.get(role, (0, [""])) for role in ("run", "node", "variable")
+def _require_no_doubles(
+    table: Table, layout: Layout, places: Codes, rows: Codes, times: Times, ids: dict[str, Ids]
+) -> None:
+    if np.all(places[1:] > places[:-1]) or np.all(np.diff(np.sort(places))):
+        return
+    again = int(pd.Series(places).duplicated().argmax())
+    first, second = rows[np.argmax(places == places[again])], rows[again]
+    time = times.times[[times.codes[again]]].astype(str)[0]
+    if first == second:
+        raise NodecastError(f"The header has the time {time} twice. Delete or correct one.")
+    what = [f"time {time}", *(f"{role} {each.names[each.codes[again]]!r}" for role, each in ids.items())]
+    remedy = "Delete one, or add a column that tells them apart."
+    for name in table.free:
+        if (
+            table.content(name) in (Content.TEXT, Content.DATE)
+            and name not in layout.time
+            and np.ptp(table.distinct(name).codes[[first, second]])
+        ):
+            if table.content(name) is Content.DATE:
+                remedy = f"Delete one, or pass {flags('vintage', [name])} if the later report revises the earlier."
+            else:
+                as_nodes, as_runs = (flags(role, [*layout.keys[role], name]) for role in ("node", "run"))
+                remedy = f"Delete one or, if {name!r} tells series apart, pass {as_nodes}, or {as_runs}."
+            break
+    raise NodecastError(
+        f"{table.line(second)} is a duplicate of {table.line(first).lower()} ({', '.join(what)}). {remedy}"
     )
-    row, run_times = steps, [times]
-    if len(runs) > 1:
-        pair, pairs = pd.factorize(run * len(times) + steps, sort=True)
-        starts = np.searchsorted(pairs, np.arange(len(runs)) * len(times))
-        row, run_times = pair - starts[run], [times[part] for part in np.split(pairs % len(times), starts[1:])]
-    shape = (len(runs), max(map(len, run_times)), len(nodes), len(variables))
-    require_memory(
-        24 * np.prod(shape, dtype=float) * cells.shape[1], f"A table of {shape[1]} times by {shape[2]} nodes"
-    )
-    slot = row
-    for codes, size in ((node, shape[2]), (variable, shape[3])):
-        slot = slot * size + codes if size > 1 else slot
-    slot = slot + run * np.prod(shape[1:]) if len(runs) > 1 else slot
-    in_order = len(slot) == np.prod(shape) and np.all(slot[1:] > slot[:-1])
-    if in_order:
-        return cells.reshape(*shape, -1), run_times
-    if np.bincount(slot).max() > 1:
-        again = int(pd.Series(slot).duplicated().argmax())
-        what = [f"time {times[[steps[again]]].astype(str)[0]}"]
-        what += [f"{role} {names[codes[again]]!r}" for role, (codes, names) in ids.items()]
-        raise NodecastError(
-            f"{place} {lines[again]} is a duplicate of {place.rpartition(' ')[2].lower()} "
-            f"{lines[np.argmax(slot == slot[again])]} ({', '.join(what)}). Delete one, or name the column that tells "
-            "them apart with --node or --run."
-        )
-    values = np.full((np.prod(shape), cells.shape[1]), np.nan)
-    values[slot] = cells
-    return values.reshape(*shape, -1), run_times
 
 
-def _name_axes(
-    values: Float[np.ndarray, "run time node variable column"],
-    plan: Layout,
-    ids: dict[str, tuple[Codes, list[str]]],
-    measured: list[str],
-    covariates: int,
-) -> tuple[list[str], list[str], Float[np.ndarray, "run time node variable"]]:
-    """Value columns are nodes in a wide table, where each covariate applies to every node, and variables otherwise."""
-    own = len(measured) - covariates
-    if plan.kind == "wide":
-        cells = values[:, :, 0, 0]
-        shared = np.broadcast_to(cells[:, :, None, own:], (*cells.shape[:2], own, covariates))
-        stacked = np.concatenate([cells[..., :own, None], shared], -1) if covariates else cells[..., None]
-        return measured[:own], ["value", *measured[own:]], stacked
+def _names(ids: dict[str, Ids], measures: list[str]) -> tuple[list[str], list[str]]:
+    """Value columns are nodes in a wide table, and variables otherwise."""
+    if "node" not in ids:
+        note_alike(measures)
+        return (measures, ["value"]) if measures else ([EVERY_NODE], [])
     if "variable" not in ids:
-        return ids["node"][1], measured, values[..., 0, :]
-    if len(measured) > 1:
-        raise NodecastError(
-            f"With a column of variable names, only one of {listed(measured)} can be read. Pass --value."
-        )
-    return ids["node"][1], ids["variable"][1], values[..., 0]
+        return ids["node"].names, measures
+    kinds = ids["variable"].names
+    return ids["node"].names, kinds if len(measures) == 1 else [f"{kind} {name}" for kind in kinds for name in measures]
+
+
+def _typed_nodes(frame: pd.DataFrame, table: Table, layout: Layout) -> pd.Index:
+    if layout.kind == "wide":
+        return pd.Index([name for name in frame.columns if not isinstance(name, str)])
+    column = table.frame[layout.keys["node"][0]]
+    return pd.Index([] if pd.api.types.is_string_dtype(column) else column.unique())
+
+
+def _in_own_type(names: Sequence[object], typed: pd.Index) -> Sequence[object]:
+    """A frame's node 7 is named `7`, and an export gives it back as 7."""
+    text = pd.Index([str(each) for each in typed], dtype=object)
+    positions = text.get_indexer(names) if text.is_unique else np.array([-1])
+    return typed[positions] if positions.min() >= 0 else names

@@ -3,63 +3,121 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
 from nodecast.errors import NodecastError
+from nodecast.readers.options import Options, flags
 
-BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "..", "?", "<na>")
+BLANKS = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>", "?", ":"}
+BLANKS |= {"-", "--", "---", "–", "—", ".", "..", "...", "***"}
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 NUMBER = re.compile(r"[+\-−]?((\d[\d.,' \xa0\u202f]*|[.,]\d+)([eE][+-]?\d+)?|inf)")
 GROUPED = r"[+\-−]?[1-9]\d{0,2}(?:%s\d{3})+"
+FLAG = r"([\d:])(?:\s+[a-z]{1,3}|\s*[*#]+)$"  # a footnote on a value, as in `50 p` and `7.1*`
+DECORATION = re.compile(r"^[<>~$€£(]\s*|\s*[%$€£)*#]$|\s+[a-zµ°/]{1,5}$")
+# Instruments write these for a missing value. One counts as such where nothing else in its column comes near it.
+SENTINELS = (-99999, -9999.9, -9999, -999.99, -999.9, -999, -99.99, -99.9, 999.9, 9999.9)
+NEAR_SENTINEL = 0.5  # as a share of it
+
+
+def is_blank(cell: str, declared: Collection[str] | None = None) -> bool:
+    """A capital X is how the CDC withholds a value. A small one is more likely a slip."""
+    return cell.lower() in BLANKS or cell == "X" or cell in (declared or ())
 
 
 def looks_numeric(cell: str) -> bool:
     return NUMBER.fullmatch(cell) is not None
 
 
-def find_decimal(cells: Iterable[str], separator: str | None = None) -> str:
-    """The decimal mark of these cells. In `1,234` the comma may be either kind of mark, so that alone is refused."""
-    unsure, whole = None, False
-    for cell in filter(looks_numeric, cells):
-        marks = re.findall("[.,]", cell)
-        whole |= not marks
-        if len(set(marks)) == 2:
-            return marks[-1]
-        if marks and not re.fullmatch(GROUPED % re.escape(marks[0]), cell):
-            if len(marks) == 1:
-                return marks[0]
-        elif len(marks) > 1:
-            return "." if marks[0] == "," else ","
-        elif marks:
-            unsure = cell
-    if unsure and ("," in unsure or (separator == ";" and whole)):
+def meant_as_number(cell: str) -> bool:
+    """Also `12%` and `$5`, which must be reported, and not dropped as text."""
+    return looks_numeric(cell) or looks_numeric(DECORATION.sub("", cell.lower()))
+
+
+def clear_decimal(columns: Iterable[Iterable[str]], separator: str | None) -> tuple[str | None, str | None]:
+    """The decimal mark that these cells show, or else a cell such as `1,234`, whose mark may be of either kind."""
+    unsure, pointed = None, False
+    for column in columns:
+        grouped, largest_whole = None, 0
+        for cell in filter(looks_numeric, column):
+            marks = re.findall("[.,]", cell)
+            if not marks:
+                largest_whole = max(largest_whole, len(cell.lstrip("+-−")))
+            elif len(set(marks)) == 2:
+                return marks[-1], None
+            elif not re.fullmatch(GROUPED % re.escape(marks[0]), cell):
+                if len(marks) == 1:
+                    return marks[0], None
+            elif len(marks) > 1:
+                return "." if marks[0] == "," else ",", None
+            else:
+                grouped = cell
+        # A point is a decimal point, except in a file with semicolons or where 987 is followed by 1.023.
+        if grouped and ("," in grouped or separator == ";" or largest_whole == len("987")):
+            unsure = grouped
+        elif grouped:
+            pointed = True
+    return ("." if pointed and not unsure else None), unsure
+
+
+def find_decimal(columns: Iterable[Iterable[str]], separator: str | None = None) -> str:
+    mark, unsure = clear_decimal(columns, separator)
+    if unsure:
         raise NodecastError(
             f"In {unsure!r} the mark may be a decimal or a thousands mark. Pass --decimal '.' or --decimal ','."
         )
-    return "."
+    return mark or "."
 
 
-def to_numbers(column: pd.Series, decimal: str, place: str) -> Float[np.ndarray, " row"]:
-    """`place` is how a message names a row, such as `cases.csv, line`."""
+def to_numbers(column: pd.Series, place: str, options: Options) -> Float[np.ndarray, " row"]:
+    """`place` is how a message names a row, such as `Line`."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
+    decimal = options.decimal or "."
     codes, cells = pd.factorize(column)
-    text = pd.Series([str(c).replace(".", decimal) if isinstance(c, float) else str(c) for c in cells], dtype="str")
-    text = text.str.strip().str.lower().str.replace("−", "-").replace(TRUTHS)
-    thousands = "[%s' \xa0\u202f]" % ("," if decimal == "." else ".")
-    grouped = text.str.fullmatch(GROUPED % thousands + rf"(?:{re.escape(decimal)}\d*)?")
-    plain = text.mask(grouped, text.str.replace(thousands, "", regex=True))
-    if decimal == ",":
-        plain = plain.str.replace(".", "not a number").str.replace(",", ".")
-    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float)
-    wrong = np.flatnonzero(np.isnan(numbers) & ~text.isin(BLANKS).to_numpy())
-    if len(wrong):
-        raise NodecastError(
-            f"{place} {column.index[np.argmax(codes == wrong[0])]}, column {column.name!r}: {cells[wrong[0]]!r} is "
-            "not a number. Correct it or leave it blank, or name the columns to read with --value."
-        )
+    spelt = [str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell).strip() for cell in cells]
+    typed = pd.Series(spelt, dtype=str)
+    if options.drop_flags:
+        typed = typed.str.replace(FLAG, r"\1", regex=True)
+    numbers = _parse(typed, decimal)
+    for unread in np.flatnonzero(np.isnan(numbers)):
+        if not is_blank(cell := typed[unread], options.blanks):
+            line = column.index[np.argmax(codes == unread)]
+            raise NodecastError(f"{place} {line}, column {column.name!r}: {cell!r} is not a number. {_remedy(cell)}")
     return np.append(numbers, np.nan)[codes]
+
+
+def blank_markers(cells: Float[np.ndarray, "row column"], declared: Collection[str] | None) -> list[float]:
+    """The numbers that stand for a blank: those declared, or else the sentinels that lie far from all other values."""
+    if declared is not None:
+        numbers = _parse(pd.Series(list(declared), dtype=str).str.replace(",", "."), ".")
+        return numbers[~np.isnan(numbers)].tolist()
+    found = set()
+    for extremes in (np.fmin.reduce(cells), np.fmax.reduce(cells)):
+        for column in np.flatnonzero(np.isin(extremes, SENTINELS)):
+            shares = cells[:, column] / extremes[column]
+            if not np.any((shares > NEAR_SENTINEL) & (shares < 1)):
+                found.add(float(extremes[column]))
+    return sorted(found)
+
+
+def _parse(typed: pd.Series, decimal: str) -> Float[np.ndarray, " cell"]:
+    text = typed.str.lower().str.replace("−", "-").replace(TRUTHS)
+    thousands = "[%s' \xa0\u202f]" % ("," if decimal == "." else ".")
+    grouped = text.str.fullmatch(GROUPED % thousands + rf"(?:{re.escape(decimal)}\d*)?").astype(bool)
+    text = text.mask(grouped, text.str.replace(thousands, "", regex=True))
+    if decimal == ",":
+        text = text.mask(text.str.contains(".", regex=False).astype(bool), "").str.replace(",", ".")
+    return pd.to_numeric(text, errors="coerce").to_numpy(float)
+
+
+def _remedy(cell: str) -> str:
+    if re.search(FLAG, cell):
+        return "Correct it, or pass --drop-flags if what follows the number is only a footnote."
+    if not re.search(r"\d", cell):
+        return f"Correct it, or pass {flags('blank', [cell])} if it marks a blank."
+    return "Correct it or leave it blank, or name the columns to read with --value."

@@ -107,7 +107,7 @@ def _series(forecast: Forecast, truth: Panel | None) -> dict[str, Any]:
         entries.append(entry)
     return {
         "dated": forecast.axis.dated,
-        "hourly": forecast.axis.unit == "second",
+        "hourly": forecast.axis.within_day,
         "entries": entries,
         "left_out": len(cells) - len(entries),
     }

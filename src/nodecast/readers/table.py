@@ -1,0 +1,177 @@
+"""A table, and the evidence that its columns hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from nodecast.errors import require_known
+from nodecast.readers.dates import looks_elapsed, looks_like_date
+from nodecast.readers.numbers import TRUTHS, blank_markers, find_decimal, is_blank, meant_as_number, to_numbers
+from nodecast.readers.options import COLUMN_OPTIONS, NO_TIME, Options
+
+Codes = Int[np.ndarray, " row"]
+SAMPLE = 100  # cells, spread over a column, that tell what it holds
+DENSE = 8  # groups are numbered afresh once they could outnumber the rows by this factor
+
+
+class Content(Enum):
+    BLANK = auto()
+    NUMBER = auto()
+    DATE = auto()
+    ELAPSED = auto()
+    TEXT = auto()
+
+
+class Distinct(NamedTuple):
+    """A column's different cells, and which of them each row has. A missing cell is -1."""
+
+    codes: Codes
+    cells: pd.Index
+
+
+def content_of(cell: str, blanks: Sequence[str] | None = None) -> Content:
+    if is_blank(cell, blanks):
+        return Content.BLANK
+    if looks_elapsed(cell):
+        return Content.ELAPSED
+    if looks_like_date(cell):
+        return Content.DATE
+    return Content.NUMBER if meant_as_number(cell) else Content.TEXT
+
+
+class Table:
+    """A frame whose index holds the rows' lines, which messages name after `place`. Evidence is worked out once."""
+
+    def __init__(self, frame: pd.DataFrame, place: str, options: Options, notes: Iterable[str] = ()) -> None:
+        self.frame, self.place, self.notes = frame, place, list(notes)
+        self.columns: list[str] = list(frame.columns)
+        self._numeric = dict(zip(self.columns, (kind.kind in "iufb" for kind in frame.dtypes), strict=True))
+        self._distinct: dict[str, Distinct] = {}
+        self._contents: dict[str, Content] = {}
+        self._counts: dict[frozenset[str], int] = {}
+        self.untimed = options.time == (NO_TIME,)
+        options = replace(options, time=()) if self.untimed else options
+        named = {role: tuple(map(self.find, getattr(options, role))) for role in COLUMN_OPTIONS}
+        covariates = tuple(name for name in options.covariates if name in self._numeric)
+        self.options = replace(options, covariates=covariates, **named)  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def find(self, name: str) -> str:
+        """The column that a user means, in any letter case."""
+        if name in self._numeric:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.strip().casefold()]
+        if len(alike) != 1:
+            require_known("column", name, self.columns)
+        return alike[0]
+
+    @property
+    def free(self) -> list[str]:
+        """The columns to which the user gave no role."""
+        taken = {name for role in (*COLUMN_OPTIONS, "targets", "covariates") for name in getattr(self.options, role)}
+        return [name for name in self.columns if name not in taken]
+
+    def line(self, row: int | np.integer) -> str:
+        return f"{self.place} {self.frame.index[row]}"
+
+    def distinct(self, name: str) -> Distinct:
+        """Spaces around a cell do not count."""
+        if name not in self._distinct:
+            codes, cells = pd.factorize(self.frame[name])
+            if isinstance(cells, pd.CategoricalIndex):
+                cells = cells.astype(cells.categories.dtype)
+            if cells.inferred_type in ("string", "mixed", "mixed-integer"):
+                text = cells.astype(str).str.strip()
+                merged, cells = pd.factorize(text.where(text != ""))
+                codes = codes if len(cells) == len(text) else np.append(merged, -1)[codes]
+            self._distinct[name] = Distinct(codes, cells)
+        return self._distinct[name]
+
+    def has_gaps(self, name: str) -> bool:
+        return bool(self.distinct(name).codes.min() < 0)
+
+    def content(self, name: str) -> Content:
+        """What most cells hold, so that one mistyped number is reported as such."""
+        if self._numeric[name]:
+            return Content.NUMBER
+        if name not in self._contents:
+            self._contents[name] = self._sampled_content(name)
+        return self._contents[name]
+
+    def groups(self, names: Iterable[str]) -> Codes:
+        """For each row, a number that it shares with the rows that agree with it in these columns."""
+        combined, size = np.zeros(len(self), np.int64), 1
+        for name in names:
+            codes, cells = self.distinct(name)
+            combined *= len(cells) + 1
+            combined += codes
+            combined += 1
+            size *= len(cells) + 1
+            if size > DENSE * len(self):
+                combined, kept = pd.factorize(combined)
+                size = len(kept)
+        return combined
+
+    def count(self, *names: str) -> int:
+        """How many different rows these columns have."""
+        key = frozenset(names)
+        if key not in self._counts and len(key) == 1:
+            self._counts[key] = len(self.distinct(names[0]).cells) + self.has_gaps(names[0])
+        elif key not in self._counts:
+            groups = self.groups(sorted(key))
+            seen = np.zeros(groups.max() + 1, bool)
+            seen[groups] = True
+            self._counts[key] = np.count_nonzero(seen)
+        return self._counts[key]
+
+    def fill(self, times: Sequence[str], labels: Sequence[str]) -> float:
+        """The share of the grid of times by labels that has a row."""
+        return self.count(*times, *labels) / (self.count(*times) * self.count(*labels))
+
+    def rough_numbers(self, name: str) -> Float[np.ndarray, " row"]:
+        """A column's plain numbers, as evidence. Other cells are left out."""
+        codes, cells = self.distinct(name)
+        text = cells if self._numeric[name] else cells.astype(str).str.replace(",", ".")
+        numbers = np.append(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), np.nan)[codes]
+        return numbers[~np.isnan(numbers)]
+
+    def numbers(self, names: Sequence[str]) -> Float[np.ndarray, "row column"]:
+        typed = [name for name in names if not self._numeric[name]]
+        decimal = self.options.decimal or find_decimal(
+            [cell.strip() for cell in self.frame[name].unique() if isinstance(cell, str)] for name in typed
+        )
+        options = replace(self.options, decimal=decimal)
+        parsed = {name: to_numbers(self.frame[name], self.place, options) for name in typed}
+        cells = self.frame[list(names)].assign(**parsed).to_numpy(float, na_value=np.nan)
+        if names and (markers := blank_markers(cells, options.blanks)):
+            self.notes.append(f"{' and '.join(f'{marker:g}' for marker in markers)} as blank")
+            cells = np.where(np.isin(cells, markers), np.nan, cells)
+        return cells
+
+    def _sampled_content(self, name: str) -> Content:
+        codes, cells = self.distinct(name)
+        if cells.dtype.kind == "M" or isinstance(cells, pd.PeriodIndex):
+            return Content.DATE
+        if cells.dtype.kind == "m":
+            return Content.ELAPSED
+        # Both samples count: numbers may be most of the different cells, or most of the rows.
+        by_row = codes[:: len(codes) // SAMPLE + 1]
+        for sample in (cells[:: len(cells) // SAMPLE + 1], cells[by_row[by_row >= 0]]):
+            texts = [text for text in map(str, sample) if not is_blank(text, self.options.blanks)]
+            if texts and all(text.lower() in TRUTHS for text in texts):
+                return Content.NUMBER
+            contents = [content_of(text) for text in texts]
+            for content in (Content.DATE, Content.ELAPSED, Content.NUMBER):
+                if contents.count(content) > len(contents) / 2 or (len(contents) == 2 and content in contents):
+                    return content
+        blank = all(is_blank(str(cell), self.options.blanks) for cell in cells)
+        return Content.BLANK if blank else Content.TEXT
