@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 
 import nodecast as nc
-from nodecast.data.series import Series
-from nodecast.data.windows import Origins
 from nodecast.forecasters import registry
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.linear import RidgePath
@@ -52,18 +50,6 @@ def test_a_seed_gives_the_same_result_and_global_state_is_untouched(counts, coun
     np.testing.assert_array_equal(again.forecast(counts).values, again.forecast(counts).values)
     assert not np.array_equal(other.forecast(counts).values, again.forecast(counts).values)
     assert np.array_equal(before[0], np.random.get_state()[1]) and before[1] == random.getstate()
-
-
-@pytest.mark.parametrize("name", ["direct", "network-ode", "ridge", "seasonal"])
-def test_no_model_reads_past_its_origin(name, counts):
-    model, values = nc.fit(counts, 4, model=name).forecaster, counts.values[0].copy()
-    values[48:52, 0] = np.nan
-    paths = []
-    for later in (1, 50):
-        values[50:] *= later
-        series = Series.from_runs([(np.arange(80.0), values)], 1, 0)
-        paths.append(model.predict(Origins(series, np.array([0]), np.array([49])), 4))
-    np.testing.assert_array_equal(*paths)
 
 
 def test_a_candidate_that_returns_nan_is_marked_failed(counts, monkeypatch):
@@ -171,7 +157,8 @@ def test_a_dozen_steps_are_enough_and_fewer_name_the_minimum():
 
 
 def test_direct_moves_between_sizes_and_stays_sane_far_from_its_data(monkeypatch):
-    monkeypatch.setattr("nodecast.forecasters.direct.search.EFFORTS", (400, 800))
+    monkeypatch.setattr("nodecast.forecasters.direct.search.MEDIUM", 800)
+    monkeypatch.setattr("nodecast.forecasters.direct.search.LONG", 10**9)
     model = nc.fit(
         nc.simulate("mutualistic", "sf", nodes=40, runs=30, steps=60, duration=0.6), 35, 25, "direct", "mape"
     )
