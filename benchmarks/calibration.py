@@ -162,7 +162,6 @@ if __name__ == "__main__":
             flush=True,
         )
     table = pd.DataFrame(cells)
-    print(
-        f"{table['holds'].sum()} of {len(table)} cells hold. Coverage {table['coverage'].min():.3f} to "
-        f"{table['coverage'].max():.3f}; score over the true process's {table['score'].mean():.2f}, at worst {table['score'].max():.2f}"
-    )
+    covered, ratios = table["coverage"], table["score"]
+    print(f"{table['holds'].sum()} of {len(table)} cells hold. Coverage is {covered.min():.3f} to {covered.max():.3f}.")
+    print(f"The interval score over the true process's is {ratios.mean():.2f}, and at worst {ratios.max():.2f}.")

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from nodecast.files import replacing
 from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.pipeline.model_file import SHARED_CLASSES
 from nodecast.storage import codec
+from nodecast.storage.records import ClassTable
 
 FROZEN = Path(__file__).parent.with_name("frozen")
 # Bridged values no longer pass for calm ones, which widens these intervals a little.
@@ -48,6 +50,39 @@ def test_cut_off_damaged_foreign_and_newer_files(counts_model, tmp_path):
     path.write_bytes(whole.replace(b'"format":"2"', b'"format":"9"'))
     with pytest.raises(nc.NodecastError, match=r"format 9.*Upgrade"):
         nc.load(path)
+
+
+@dataclass
+class Small:
+    values: np.ndarray
+
+
+@dataclass
+class Grown:
+    values: np.ndarray
+    label: str = "new"
+
+
+def test_a_new_field_takes_its_default_and_a_lost_one_is_not_dropped(tmp_path):
+    small, grown = (ClassTable([{"Thing": cls}]) for cls in (Small, Grown))
+    codec.write(tmp_path / "small", Small(np.arange(3)), small)
+    codec.write(tmp_path / "grown", Grown(np.arange(3)), grown)
+    assert codec.read(tmp_path / "small", grown).label == "new"
+    with pytest.raises(KeyError, match="no field"):
+        codec.read(tmp_path / "grown", small)
+    with pytest.raises(KeyError, match="not in the table"):
+        codec.read(tmp_path / "small", ClassTable([]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"F64"', b'"I64"'), (b"[2,3]", b"[3,2]"), (b'"format":"2"', b'"format":"1"')]
+)
+def test_the_checksum_covers_types_shapes_and_the_format(old, new, tmp_path):
+    path, table = tmp_path / "file", ClassTable([{"Thing": Small}])
+    codec.write(path, Small(np.ones((2, 3))), table)
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ValueError, match="checksum"):
+        codec.read(path, table)
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):

@@ -44,7 +44,9 @@ class Cumulative(Forecaster):
 def increment_task(task: Task, totals: tuple[int, ...]) -> Task:
     """A backlog that is reported at once is a wild increment, though the total is not wild."""
     increments = (_increments(series, totals) for series in (task.train, task.everything))
-    return task.on(*(hidden(series, wild_cells(series, task.same_nodes)) for series in increments))
+    related = tuple(_increments(series, totals) for series in task.related if series.targets == task.train.targets)
+    tamed = (hidden(series, wild_cells(series, task.same_nodes)) for series in increments)
+    return replace(task.on(*tamed), related=related)
 
 
 def _increments(series: Series, totals: tuple[int, ...]) -> Series:

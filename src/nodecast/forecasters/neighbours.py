@@ -19,8 +19,9 @@ LONGEST_HISTORY = 2000
 FEWEST_PAIRS, FEWEST_GAPS = 24, 4  # the history must hold so many changes across the gap, and so many gaps end to end
 MOST_SOURCES = 12
 FOLDS = 4
-PENALTY = 0.1  # of the sources' mean variance
+PENALTY = 0.05  # of the sources' mean variance
 LEAST_EXPLAINED = 0.15  # of the variance of the changes, out of sample
+NEAR_ZERO = 0.25  # of a node's highest value
 ROOT, KNEE = 0.5, 0.5  # nodes that share an epidemic move together in proportion, more than by amounts
 
 
@@ -37,7 +38,7 @@ def speak_for(origin: Origins, target: int, gaps: Int[np.ndarray, " node"]) -> l
     values = origin.series.values[run, max(end - LONGEST_HISTORY, 0) : end, :, target]
     times = origin.series.times[run, None, end - len(values) : end]
     history = Series(values[None, ..., None], times, np.array([len(values)]), targets=1, known=0)
-    scaling = Scaling.fit(history, per_node=True, power=ROOT, knee=KNEE)
+    scaling = Scaling.fit(history, per_node=True, power=ROOT if _comes_near_zero(values) else 1, knee=KNEE)
     scaled = scaling.apply(history.values)[0, ..., 0]
     bridged = Origins(history, np.zeros(1, int), history.lengths - 1).past(np.arange(len(values))[::-1])
     sources = np.nan_to_num(scaling.apply(bridged)[0, ..., 0])
@@ -51,6 +52,11 @@ def speak_for(origin: Origins, target: int, gaps: Int[np.ndarray, " node"]) -> l
     errors *= scaling.slope(courses[-1:, :, None])[0, :, 0]
     courses = scaling.undo(courses[..., None])[..., 0]
     return [Estimate(node, courses[-gaps[node] :, node], errors[node]) for node in np.flatnonzero(errors >= 0).tolist()]
+
+
+def _comes_near_zero(values: Float[np.ndarray, "time node"]) -> bool:
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(np.mean((lowest >= 0) & (lowest < NEAR_ZERO * highest)) > 0.5)
 
 
 def _follow(

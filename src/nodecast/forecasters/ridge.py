@@ -54,7 +54,7 @@ class Ridge(Forecaster):
 
 def solve_path(view: View, examples: Examples) -> RidgePath:
     x, y = (part.reshape(-1, part.shape[-1]) for part in (examples.inputs, examples.outputs))
-    weights, intercept = examples.row_weights().ravel(), view.levels is not None
+    weights, intercept = examples.row_weights().ravel(), not view.symmetric
     path = RidgePath(x, y, weights, intercept)
     if examples.squared:
         return path

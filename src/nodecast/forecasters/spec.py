@@ -34,6 +34,7 @@ class ModelSpec:
     options: tuple[str, ...] = ()
     suits: Callable[[Task], bool] = never  # whether `auto` tries it
     reads_future: bool = False  # of the known covariates; a what-if on one is refused otherwise
+    learns_from_related: bool = False
     twin: Twin | None = None
     finds_links: bool = False  # whether a fit also looks for the network
     latent_edges: bool = False  # whether the forecaster has `edges(origin, leads)`

@@ -82,6 +82,11 @@ class View:
             levels = mean, np.maximum(spread, LEAST_LEVEL_SPREAD)
         return cls(scaling, task.width, task.horizon, not series.complete, levels)
 
+    @property
+    def symmetric(self) -> bool:
+        """Whether a rise and a fall are treated alike, so that no drift can be learnt."""
+        return self.levels is None
+
     def frame(self, origins: Origins) -> Frame:
         targets, lags = origins.series.targets, np.arange(self.width)
         past = np.nan_to_num(self.scaling.apply(origins.past(lags)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from nodecast.mechanism.links import find_links
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import Choice
 from nodecast.pipeline.model import Model
+from nodecast.pipeline.related import Related, related_series
 from nodecast.pipeline.schema import Schema
 from nodecast.progress import Monitor, progress_bars
 from nodecast.resources import require_memory
@@ -41,6 +43,7 @@ def fit(
     metric: str = "mae",
     seed: int = 0,
     *,
+    related: Related = None,
     validation: Names = None,
     progress: bool = True,
     checkpoint: PathLike | None = None,
@@ -50,6 +53,7 @@ def fit(
 
     `window` is the history that a forecast is sure to have; None lets the model choose. `metric` is what `auto`
     trains and chooses for. `validation` names the runs to hold out, instead of a random sixth.
+    `related` are other histories of the same kind and step, with any nodes and units, to learn from.
     With a `checkpoint` folder, a fit that was interrupted goes on where it stopped.
     `options` go to the named model.
     """
@@ -57,6 +61,9 @@ def fit(
     schema, series = checked_history(require_panel(panel), horizon, window)
     _note_blank_series(panel, schema, series)
     series = hidden(series, wild_cells(series, panel.same_nodes)).without_blank_end()
+    teachers = related_series(related, schema)
+    if teachers and model != AUTO and not spec_of(model).learns_from_related:
+        raise NodecastError(f"Model {model!r} cannot learn from related histories. Use 'auto' or 'prior'.")
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)
@@ -69,10 +76,11 @@ def fit(
     folder = None
     if checkpoint is not None:
         settings = [panel.same_nodes, totals, held, horizon, window, model, metric, seed, options]
-        folder = Path(checkpoint) / codec.fingerprint([series, settings, nodecast.__version__])
+        folder = Path(checkpoint) / codec.fingerprint([series, teachers, settings, nodecast.__version__])
     with progress_bars(progress) as report:
         monitor = Monitor(report, folder)
         task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
+        task = replace(task, related=teachers)
         _check_held_out(task)
         if task.horizon < horizon:
             warn(

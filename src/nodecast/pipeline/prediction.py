@@ -23,6 +23,7 @@ from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.unfamiliar import walk_sizes
 
 RUNAWAY = 5.0  # widths of the data's range
+UNSEEN = 0.25  # of that width: the error of a node that has no value in this history
 REACH = 3.0  # widths of the data's range: no bound within the horizon lies further from the forecast
 
 
@@ -93,6 +94,7 @@ class Prediction:
         if offsets is not None:
             sizes *= 1 - calibration.own.share
             offsets *= np.where(unfamiliar, 0, calibration.own.share * calibration.own.stretch)
+        sizes = np.where(np.isnan(self.recent.last), np.fmax(sizes, UNSEEN * self.bounds.width(self.centre)), sizes)
         horizons = np.maximum((leads[..., None, None] + self.recent.silence) / calibration.horizon, 1)
         reach = REACH * self.bounds.width(self.centre) * np.sqrt(horizons)
         if unfamiliar.any():

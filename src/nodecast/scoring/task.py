@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float
 
-from nodecast.data.scaling import counts, extremes, moments
+from nodecast.data.scaling import by_series, counts, extremes, moments
 from nodecast.data.season import find_seasons
 from nodecast.data.series import Series
 from nodecast.data.windows import WHOLE, Leads, Origins, Window, at_leads
@@ -125,6 +125,13 @@ class Task:
     @cached_property
     def spread(self) -> Float[np.ndarray, "#node target"]:
         return moments(self.reference.values, self.same_nodes)[1][:, : self.train.targets]
+
+    @cached_property
+    def step(self) -> Float[np.ndarray, "#node target"]:
+        """The mean change from one row to the next. The spread counts as one more change, so it is never zero."""
+        changes = np.abs(np.diff(self.everything.values[..., : self.train.targets], axis=1))
+        total, count = np.nansum(by_series(changes, self.same_nodes), 0), counts(changes, self.same_nodes)
+        return (total + self.spread) / (count + 1)
 
     @cached_property
     def answers(self) -> tuple[Window, Leads]:

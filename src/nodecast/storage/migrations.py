@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nodecast.storage.records import Record, map_records
 
 FORMAT = 2
@@ -21,8 +23,10 @@ def _part(name: str, old: dict[str, Any], *fields: str, **others: Any) -> Record
 
 
 def _calibration_in_parts(old: dict[str, Any]) -> dict[str, Any]:
-    features = _part("ErrorFeatures", old, "horizon", "spread", "floor", "typical")
-    sizes = _part("ErrorSizes", old, "ranges", "weights", "node_sizes", features=features, growth=Record("Growth", {}))
+    features = _part("ErrorFeatures", old, "horizon", "floor", "typical", scale=old["spread"])
+    # A node's youth has become the last feature, and gets no weight.
+    padded = {field: np.insert(old[field], old[field].shape[-1], 0, axis=-1) for field in ("ranges", "weights")}
+    sizes = _part("ErrorSizes", old, "node_sizes", features=features, growth=Record("Growth", {}), **padded)
     kept = {field: old[field] for field in ("draws", "relative_error", "count")}
     return kept | {"sizes": sizes, "copula": _part("Copula", old, "lead_memory", "factors")}
 
@@ -41,6 +45,7 @@ def _observer_in_parts(old: dict[str, Any]) -> dict[str, Any]:
 STEPS: dict[int, dict[str, Step]] = {
     1: {
         "Calibration": _calibration_in_parts,
+        "Guarded": lambda old: {("precise" if field == "sharp" else field): old[field] for field in old},
         "Observer": _observer_in_parts,
         "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
     },

@@ -17,7 +17,7 @@ TRIAL_LEADS = 12  # a shorter horizon is rolled out this far, to see the growth
 MOST_TRIALS, MOST_TRIAL_CELLS = 32, 4_000_000
 FEWEST_LEADS = 4
 STEEPEST = 3.0  # the variance of a walk's running sum grows with this power of the lead
-CAUTION = 1.5  # short leads understate a walk that hides in noise, or that a model has mistaken for a return
+CAUTION = 2.0  # short leads understate a walk that hides in noise, or that a model has mistaken for a return
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Growth:
         leads = errors.shape[1]
         if leads < FEWEST_LEADS:
             return cls()
-        near, far = np.arange(leads // 4, leads // 2), np.arange(3 * leads // 4, leads)
-        sizes = np.abs(errors / task.spread)
-        pairs = np.stack([sizes[:, near], sizes[:, far[-len(near) :]]])
+        near = np.arange(leads // 4, leads // 2)
+        far, sizes = near + _shift(leads), np.abs(errors / task.spread)
+        pairs = np.stack([sizes[:, near], sizes[:, far]])
         near_size, far_size = pairs[:, ~np.isnan(pairs).any(0)].sum(1)
         if not near_size > 0:
             return cls()
-        near_lead, far_lead = near.mean() + 1, far[-len(near) :].mean() + 1
-        ratio = max(far_size / near_size, 1) ** 2
+        near_lead, far_lead = float(near.mean()) + 1, float(far.mean()) + 1
+        ratio = max(float(far_size / near_size), 1) ** 2
         if ratio > far_lead / near_lead:
             return cls(1.0, min(float(np.log(ratio) / np.log(far_lead / near_lead)), STEEPEST))
         slope = (ratio - 1) / (far_lead - near_lead)  # of the variance, which is 1 at the near leads
@@ -54,11 +54,18 @@ class Growth:
         return np.sqrt(1 + self.share * (np.maximum(horizons, 1) ** self.power - 1))
 
 
+def _shift(leads: int) -> int:
+    """From the second quarter of the leads to the last."""
+    return leads - leads // 2
+
+
 def _longer_errors(task: Task, forecaster: Forecaster, leads: int) -> Float[np.ndarray, "origin step node target"]:
-    """From origins all over the data: only a ratio is wanted, and the held-out part is too short to give it."""
+    """From the training part too: only a ratio is wanted, and the held-out part is too short to give it."""
     series = task.everything
     most = int(np.clip(MOST_TRIAL_CELLS // series.values[0].size, 1, MOST_TRIALS))
-    origins = Origins.between(series, task.width - 1, leads).thin(most)
+    origins = Origins.between(series, task.width - 1, leads)
+    # One origin's far truths are the next one's near ones, so that their own noise cancels in the ratio.
+    origins = origins[np.flatnonzero((origins.rows - origins.rows[-1]) % _shift(leads) == 0)[-most:]]
     path = roll_out(forecaster, origins.apart(leads), leads, task.horizon).points
     truth, at = origins.truth(leads)
     errors = truth - at_leads(origins.last(), np.nan_to_num(path), at)

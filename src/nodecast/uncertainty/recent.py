@@ -20,6 +20,7 @@ class Recent:
     last: Now  # NaN for a node that was never seen
     roughness: Now  # the mean size of a step between real observations; NaN where there was none
     silence: Now  # steps since the last observation
+    age: Now  # steps since the first
 
     @classmethod
     def of(cls, origins: Origins) -> Self:
@@ -28,7 +29,7 @@ class Recent:
         stale = (changes < FEWEST_CHANGES) | (silence > 0)
         if stale.any():  # a calm that is thinly seen, or was seen a while ago, may be over
             roughness = np.where(stale, np.fmax(roughness, _mean_step(origins, EARLIER_STEPS)[0]), roughness)
-        return cls(origins.last(), roughness, silence)
+        return cls(origins.last(), roughness, silence, origins.ages()[:, None])
 
 
 def _mean_step(origins: Origins, span: int) -> tuple[Now, Now]:

@@ -1,4 +1,4 @@
-"""The size of an error: a regression on the lead, the node, and how high and how rough the series is."""
+"""The size of an error: a regression on the lead, the node, and how high, rough and young the series is."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from nodecast.uncertainty.recent import Recent
 MOST_FITTED_CELLS = 30_000
 SHORTEST_LEAD = 0.25
 SMALL = 0.1  # of the typical error: a roughness or a change below this is as good as none
-LOW_LEVEL = 0.02  # spreads above the floor, below which errors stop shrinking
+LOW_LEVEL = 0.02  # scales above the floor, below which errors stop shrinking
 FEATURE_MARGIN = 1.0  # how far a feature is followed beyond the range that the held-out data had
 NODE_PRIOR_EPISODES = 12  # a node's own record counts for half once it has this many
+GROWN_UP = 32  # steps of history, from which more make no difference
 LEAD_FEATURE = 1
 WALK_POWER = 0.5  # a random walk's errors grow with this power of the lead
 PRIOR_CELLS = 3.0  # the pull of the prior, besides one cell for each lead
@@ -33,27 +34,29 @@ class Features:
     """Turns a forecast into the inputs of the regression."""
 
     horizon: int
-    spread: Moment
+    scale: Moment  # a node's mean step, which tells its errors better than its spread does
     floor: Moment  # the level above which errors start to grow
-    typical: Float[np.ndarray, " target"]  # the mean held-out error, in spreads
+    typical: Float[np.ndarray, " target"]  # the mean held-out error, in scales
 
     @classmethod
     def fit(cls, task: Task, errors: Window) -> Self:
         lowest = extremes(task.reference.values[..., : task.train.targets], task.same_nodes)[0]
-        total, count = np.nansum(np.abs(errors / task.spread), (0, 1, 2)), np.sum(~np.isnan(errors), (0, 1, 2))
-        return cls(task.horizon, task.spread, np.nan_to_num(lowest), total / np.maximum(count, 1) + 1e-12)
+        total, count = np.nansum(np.abs(errors / task.step), (0, 1, 2)), np.sum(~np.isnan(errors), (0, 1, 2))
+        return cls(task.horizon, task.step, np.nan_to_num(lowest), total / np.maximum(count, 1) + 1e-12)
 
     @property
     def unit(self) -> Moment:
-        return self.typical * self.spread
+        return self.typical * self.scale
 
     def __call__(self, recent: Recent, forecast: Window, leads: Leads) -> list[np.ndarray]:
         """Each broadcasts to the forecast. A silent node is forecast from further back, so its lead is longer."""
         lead = np.log(np.clip(leads[..., None, None] + recent.silence, SHORTEST_LEAD, self.horizon) / self.horizon)
         roughness = np.nan_to_num(recent.roughness / self.unit, nan=1)
         change = np.nan_to_num(np.abs(forecast - recent.last)) / self.unit
-        level = np.maximum(forecast - self.floor, 0) / self.spread + np.maximum(SMALL * self.typical, LOW_LEVEL)
-        return [np.ones((1, 1, 1, 1)), lead, lead**2, np.log(level), np.log(roughness + SMALL), np.log(change + SMALL)]
+        level = np.maximum(forecast - self.floor, 0) / self.scale + np.maximum(SMALL * self.typical, LOW_LEVEL)
+        youth = -np.log(np.clip(recent.age + 1, 1, GROWN_UP) / GROWN_UP)
+        logs = [np.log(level), np.log(roughness + SMALL), np.log(change + SMALL)]
+        return [np.ones((1, 1, 1, 1)), lead, lead**2, *logs, youth]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +99,7 @@ class ErrorSizes:
             for k, feature in enumerate(self.features(recent, forecast, leads))
         )
         beyond = self.growth((leads[..., None, None] + recent.silence) / self.features.horizon)
-        sizes = np.exp(sum(terms)) * self.features.unit * self.node_sizes * beyond
-        return np.where(np.isnan(recent.last), np.maximum(sizes, self.features.spread), sizes)
+        return np.exp(sum(terms)) * self.features.unit * self.node_sizes * beyond
 
 
 def _fit_log_size(

@@ -20,9 +20,10 @@ from nodecast.scoring.task import Task
 from nodecast.uncertainty.tables import Table, look_up, quantile_table
 
 LONG_SPAN, SHORT_SPAN = 128, 12  # rows over which events are counted
+AWAKE = 5  # after so many events in a row, a series has left zero behind
 FEWEST_VALUES = 6
 ZERO_SHARE = 0.3  # of the values in either span, from which a series counts as intermittent
-ACTIVE = 3.0  # usual sizes: a forecast above this has left zero behind
+ACTIVE = 3.0  # usual sizes: a forecast above this has done so too
 SHORT_PRIOR = 4.0  # the short span's rate starts from the long one's, as if that had so many values
 # The log odds of an event: a constant, the long and the short span's, the forecast, and the lead.
 USUAL_WEIGHTS = (0.0, 0.75, 0.25, 0.0, 0.0)
@@ -90,22 +91,23 @@ def _describe(
     values = series.values[..., : series.targets]
     in_history = _median(by_series(_restarts(series), per_node=True))
     size = np.nan_to_num(np.where(np.isnan(usual_size), in_history, usual_size), nan=1)
-    (seen, seen_lately), (events, events_lately) = (_counts(origins, cells) for cells in (values >= 0, values > 0))
+    seen, seen_lately = _counts(origins, values >= 0, LONG_SPAN, SHORT_SPAN)
+    events, events_lately, streak = _counts(origins, values > 0, LONG_SPAN, SHORT_SPAN, AWAKE)
     rate = (events + 0.5) / (seen + 1)
     rate_lately = (events_lately + SHORT_PRIOR * rate) / (seen_lately + SHORT_PRIOR)
     cells = (np.minimum(rate, rate_lately) <= 1 - ZERO_SHARE) & (seen >= FEWEST_VALUES) & (forecast <= ACTIVE * size)
-    cells &= ~np.any(values < 0, axis=1, keepdims=True)[origins.runs]
+    cells &= (streak < AWAKE) & ~np.any(values < 0, axis=1, keepdims=True)[origins.runs]
     expected = np.log1p(np.clip(forecast / size, 0, ACTIVE))
     lead = np.log(np.maximum(leads, 1))[..., None, None]
     features = [np.ones((1, 1, 1, 1)), logit(rate), logit(rate_lately), expected, lead]
     return cells, features, np.fmax(size, forecast)
 
 
-def _counts(origins: Origins, cells: Bool[np.ndarray, "run time node target"]) -> list[np.ndarray]:
-    """How many of the cells lie in the long span up to each origin, and how many in the short."""
+def _counts(origins: Origins, cells: Bool[np.ndarray, "run time node target"], *spans: int) -> list[np.ndarray]:
+    """How many of the cells lie in each span of rows up to each origin."""
     totals = np.pad(cells.cumsum(1, dtype=np.int32), ((0, 0), (1, 0), (0, 0), (0, 0)))
     runs, ends = origins.runs[:, None], origins.rows[:, None] + 1
-    return [totals[runs, ends] - totals[runs, (ends - span).clip(0)] for span in (LONG_SPAN, SHORT_SPAN)]
+    return [totals[runs, ends] - totals[runs, (ends - span).clip(0)] for span in spans]
 
 
 def _restarts(series: Series) -> Float[np.ndarray, "run time node target"]:
