@@ -26,7 +26,7 @@ from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
 from nodecast.pipeline.schema import Schema
-from nodecast.pipeline.what_if import Difference, what_if
+from nodecast.pipeline.what_if import Difference, covariate_effect, what_if
 from nodecast.scoring.skill import Skill
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.limits import Limits
@@ -100,7 +100,7 @@ class Model:
         parts = {}
         if clamp or push or cut or covariates:
             scenario = Scenario.of(request, self.links, clamp or {}, push or {}, cut, covariates or {})
-            result, cautions = what_if(self, baseline, scenario)
+            result, cautions = self._what_if(baseline, scenario)
             parts = {
                 "baseline": Forecast.of(baseline, self.name, notes=baseline.notes()),
                 "difference": Forecast.of(Difference(baseline, result), self.name),
@@ -164,6 +164,26 @@ class Model:
     @property
     def _has_latent_edges(self) -> bool:
         return self.name != AUTO and spec_of(self.name).latent_edges
+
+    def _what_if(self, baseline: Prediction, scenario: Scenario) -> tuple[Prediction, list[str]]:
+        if scenario.intervention.acts and self.mechanism is None:
+            raise NodecastError(
+                f"Model {self.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
+                "nodes in every run and no cumulative target."
+            )
+        shift = np.zeros_like(baseline.path)
+        if scenario.changes_covariates:
+            reading = sum(each.weight for each in self.candidates if spec_of(each.name).reads_future)
+            if not reading:
+                raise NodecastError(
+                    "No candidate that reads future covariates earned any weight, so the held-out data shows no effect "
+                    "of them. Fit 'ridge' to see one all the same."
+                    if self.name == AUTO
+                    else f"Model {self.name!r} does not read future covariates. Fit 'auto' to change one."
+                )
+            # Members that are blind to covariates have no say in their effect.
+            shift = covariate_effect(baseline, scenario, self.forecaster) / reading
+        return what_if(baseline, scenario, shift, self.mechanism, self.links)
 
     def _request(self, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None) -> Request:
         panel = self.schema.on_own_clock(require_panel(panel))

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nodecast.data.windows import WHOLE, Window, at_leads
+from nodecast.data.windows import WHOLE, Origins, Window, at_leads
 from nodecast.errors import NodecastError
-from nodecast.forecasters.registry import spec_of
+from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.rollout import roll_out
-from nodecast.mechanism.effects import effect_error
+from nodecast.mechanism.effects import EffectModel, effect_error
+from nodecast.mechanism.links import Links
 from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Scenario
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.distribution import Draws, Scores
 from nodecast.uncertainty.tables import look_up
-
-if TYPE_CHECKING:
-    from nodecast.pipeline.model import Model
 
 OUTSIDE = 0.05  # widths of the data's range beyond it, from which a scenario is an extrapolation
 
@@ -52,28 +49,22 @@ class Difference:
         return free if self.changed.held is None else np.where(self.changed.held, self.changed.centre - baseline, free)
 
 
-def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Prediction, list[str]]:
-    """The forecast under a scenario, and words of caution."""
-    request, intervention = baseline.request, scenario.intervention
-    origins, path, notes = baseline.origins, baseline.path, []
-    if scenario.changes_covariates:
-        if not any(spec_of(candidate.name).reads_future for candidate in model.candidates):
-            raise NodecastError(f"Model {model.name!r} does not read future covariates. Fit 'auto' to change one.")
-        values, known = origins.series.values.copy(), np.s_[..., origins.series.unknown :]
-        values[known] = scenario.origins.series.values[known]
-        origins = origins.on(origins.series.with_values(values))
-        changed = roll_out(model.forecaster, origins, request.steps, model.calibration.horizon).points
-        path = np.where(baseline.history.unfamiliar, path, changed)
-    doubt = effect_error(model.calibration.relative_error, path - baseline.path)
-    if intervention.acts:
-        if model.mechanism is None:
-            raise NodecastError(
-                f"Model {model.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
-                "nodes in every run and no cumulative target."
-            )
-        effect, effect_doubt = model.mechanism.effect(origins, path, intervention, model.links)
+def covariate_effect(baseline: Prediction, scenario: Scenario, forecaster: Forecaster) -> Window:
+    origins, horizon = _under(scenario, baseline.origins), baseline.calibration.horizon
+    changed = roll_out(forecaster, origins, baseline.request.steps, horizon).points
+    return np.where(baseline.history.unfamiliar, 0, changed - baseline.path)
+
+
+def what_if(
+    baseline: Prediction, scenario: Scenario, shift: Window, effects: EffectModel | None, links: Links | None
+) -> tuple[Prediction, list[str]]:
+    """The forecast under a scenario whose covariates move it by `shift`, and words of caution."""
+    request, intervention, notes = baseline.request, scenario.intervention, []
+    path, doubt = baseline.path + shift, effect_error(baseline.calibration.relative_error, shift)
+    if effects is not None and intervention.acts:
+        effect, effect_doubt = effects.effect(_under(scenario, baseline.origins), path, intervention, links)
         path, doubt = intervention.pin(path + effect), np.hypot(doubt, effect_doubt)
-        if not model.mechanism.trusted:
+        if not effects.trusted:
             notes.append(
                 "The network model did not forecast held-out data better than the others, so take this what-if "
                 "as a guess."
@@ -85,6 +76,13 @@ def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Pre
     held = np.take_along_axis(intervention.held, np.ceil(request.leads - WHOLE).astype(int)[..., None, None], 1)
     result = baseline.changed(path, at_leads(np.zeros_like(doubt[:, :1]), doubt, request.leads), held)
     return result, notes + _extrapolations(baseline, path, scenario)
+
+
+def _under(scenario: Scenario, origins: Origins) -> Origins:
+    """The history as the forecaster reads it, with the scenario's known covariates."""
+    values, known = origins.series.values.copy(), np.s_[..., origins.series.unknown :]
+    values[known] = scenario.origins.series.values[known]
+    return origins.on(origins.series.with_values(values))
 
 
 def _extrapolations(baseline: Prediction, path: Window, scenario: Scenario) -> list[str]:
