@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any, TypeAlias
+
 import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-AnyArray = Array | np.ndarray  # weights are NumPy arrays between trainings, and tracers within one
+# Weights are NumPy arrays between trainings, and tracers within one. mypy cannot follow which kind a result is.
+if TYPE_CHECKING:
+    AnyArray: TypeAlias = Any
+else:
+    AnyArray = Array | np.ndarray
 
 
 def parameter(values: np.ndarray) -> Array:

@@ -10,6 +10,7 @@ the stages' slopes, so a caller can apply a linear layer to these few vectors be
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,7 +39,7 @@ def midpoint(slope: Slope, state: State, gap: AnyArray | float) -> State:
 def stages(slope: Slope, start: State, steps: int) -> Float[Array, "stage *state"]:
     """The start, followed by the four slopes of every step. One loop body keeps compiling short."""
 
-    def stage(carry: tuple[State, State, State], rule: tuple[Array, ...]) -> tuple[tuple[State, State, State], State]:
+    def stage(carry: tuple[State, State, State], rule: tuple[Any, ...]) -> tuple[tuple[State, State, State], State]:
         (base, total, last), (reach, weight, ends) = carry, rule
         now = slope(base + reach * last)
         total = total + weight * now
