@@ -17,6 +17,9 @@ from nodecast.seeds import Stream
 ROUNDS, RESAMPLES, STRETCHES = 8, 12, 8
 MOST_WEIGHED_CELLS = 12_000
 LEAST_WEIGHT = 0.05
+USUAL_EPISODES = 60  # the usual weights count as much as this many held-out episodes
+MEMBER_BEHIND = (1.5, 2.0)  # between these ratios to the best usual member's error, another loses its usual weight
+BLEND_BEHIND = (1.05, 1.25)  # and between these to any other member's, they all do
 FEWEST_EPISODES, MOST_EPISODES = 5, 16  # for weighing node by node
 CLEAR_GAIN = 0.15  # of the blend's error at a node
 UNCLEAR_T, CLEAR_T = 3.0, 5.0  # between these t statistics, a node goes over to its own best member
@@ -49,6 +52,24 @@ def weigh(task: Task, paths: Sequence[Window], used: Used | None = None) -> list
         votes += np.bincount(best, minlength=len(paths)) / len(best)
     votes[votes < LEAST_WEIGHT * RESAMPLES] = 0
     return (votes / votes.sum()).tolist()
+
+
+def towards_usual(task: Task, paths: Sequence[Window], learnt: Sequence[float], usual: Sequence[float]) -> list[float]:
+    """Which member wins the latest stretch of a history says little about the next, so `usual` weights count too.
+
+    They give way as the stretch grows, and where it is clearly against them. Held-out runs are like those to come.
+    """
+    errors, general = np.array([task.error(path) for path in paths]), np.array(usual)
+    if task.holds_out_runs or not general.any():
+        return list(learnt)
+    general = general * np.interp(errors / (errors[general > 0].min() + 1e-300), MEMBER_BEHIND, [1, 0])
+    general /= general.sum()
+    best_other = np.min(errors[np.equal(usual, 0)], initial=np.inf)
+    behind = task.error(mix(map(Outlook, paths), general.tolist()).points) / (best_other + 1e-300)
+    share = USUAL_EPISODES / (USUAL_EPISODES + task.episodes) * np.interp(behind, BLEND_BEHIND, [1, 0])
+    weights = share * general + (1 - share) * np.array(learnt)
+    weights[weights < LEAST_WEIGHT] = 0
+    return (weights / weights.sum()).tolist()
 
 
 def weigh_by_node(

@@ -15,11 +15,12 @@ from nodecast.forecasters.blend import Blend, Weight, mix
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, MODELS, spec_of
 from nodecast.forecasters.spec import Twin
-from nodecast.forecasters.weighing import Used, weigh, weigh_by_node
+from nodecast.forecasters.weighing import Used, towards_usual, weigh, weigh_by_node
 from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.effects import EffectModel
 from nodecast.scoring.task import Task
 
+WITHIN_REACH = 1.15  # of the best error: as much as refining a model can make up
 AUTO_TWIN = Twin("direct", {"coupled": False})
 
 
@@ -80,6 +81,9 @@ def _try_each(
     failures = {}
     for name in names:
         spec = spec_of(name)
+        errors = {trial.name: trial.error for trial in trials}
+        if errors and spec.improves and errors.get(spec.improves, np.inf) > WITHIN_REACH * min(errors.values()):
+            continue
         fit: Callable[..., Forecaster] = partial(spec.fit, **options)
         if spec.wants_rival and trials and not totals:
             fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
@@ -96,7 +100,8 @@ def _try_each(
 
 def _weights(task: Task, trials: list[_Trial], used: Used | None = None) -> Sequence[Weight]:
     paths = [trial.outlook.points for trial in trials]
-    return weigh_by_node(task, paths, weigh(task, paths, used), used)
+    usual = [spec_of(trial.name).usual_weight for trial in trials]
+    return weigh_by_node(task, paths, towards_usual(task, paths, weigh(task, paths, used), usual), used)
 
 
 def _cross_fitted(task: Task, trials: list[_Trial], weights: Sequence[Weight]) -> Outlook:

@@ -37,6 +37,7 @@ class Task:
     same_nodes: bool
     seed: int
     monitor: Monitor
+    holds_out_runs: bool = False  # or else the latest times
     related: tuple[Series, ...] = ()  # other histories of the same kind, which only teach
     least_future: float = 1.0  # the share of the horizon that must follow an origin for it to be learnt from
 
@@ -54,7 +55,8 @@ class Task:
     ) -> Task:
         """Hold out the `validation` runs, or some runs if there are at least four, or else the latest times."""
         runs, longest = np.flatnonzero(series.lengths > 1), int(series.lengths.max())
-        if validation or len(runs) >= FEWEST_RUNS:
+        holds_out_runs = bool(validation) or len(runs) >= FEWEST_RUNS
+        if holds_out_runs:
             horizon = min(horizon, longest - (window or max(1, longest // 8)))
             order = np.random.default_rng(seed).permutation(runs)
             held = np.array(validation or order[: max(1, round(HELD_OUT_RUNS * len(runs)))])
@@ -75,7 +77,7 @@ class Task:
         most = int(
             np.clip(MOST_HELD_OUT_CELLS // (horizon * series.nodes * series.targets), FEWEST_ORIGINS, MOST_ORIGINS)
         )
-        return cls(train, origins.thin(most), horizon, window, metric, same_nodes, seed, monitor)
+        return cls(train, origins.thin(most), horizon, window, metric, same_nodes, seed, monitor, holds_out_runs)
 
     @property
     def everything(self) -> Series:
