@@ -20,6 +20,8 @@ from nodecast.forecasters.spec import Twin
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import AUTO_TWIN
 from nodecast.pipeline.fitting import check_settings
+from nodecast.pipeline.related import Related, as_panels, related_series
+from nodecast.pipeline.schema import Schema
 from nodecast.progress import progress_bars
 
 if TYPE_CHECKING:
@@ -81,6 +83,7 @@ def backtest(
     horizon: int,
     models: Names = "auto",
     *,
+    related: Related = None,
     folds: int = 3,
     by: str | None = None,
     window: int | None = None,
@@ -94,13 +97,13 @@ def backtest(
 
     `by="time"` rolls the cutoff back a horizon for each fold, and `by="run"` holds out whole runs, which is the
     default from four runs on. With `alone`, the first model that uses other nodes is also set against its like that
-    does not.
+    does not. The models that can learn from `related` histories do, without their rows dated after a cutoff.
     """
     names = list(dict.fromkeys([*as_names(models), *BASELINES]))
     for name in names:
         check_settings(horizon, window, name, metric, seed, {})
     require_count("folds", folds)
-    require_panel(panel)
+    related_series(related, Schema.of(require_panel(panel)), names)  # refuses what every fold would
     by = by or ("run" if len(panel.runs) >= ENOUGH_RUNS else "time")
     require_known("way to split", by, ("time", "run"))
     entries: dict[str, dict[str, Any]] = {name: {"model": name} for name in names}
@@ -117,18 +120,18 @@ def backtest(
         for label, entry in entries.items()
         for number, fold in enumerate(splits, 1)
     ]
-    forecasts, failures = _run(panel, trials, scheduler, progress)
+    forecasts, failures = _run(panel, as_panels(related), trials, scheduler, progress)
     return Backtest(forecasts, panel, failures, twins)
 
 
 def _run(
-    panel: Panel, trials: list[Trial], scheduler: str | None, progress: bool
+    panel: Panel, related: list[Panel], trials: list[Trial], scheduler: str | None, progress: bool
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The forecasts of the models that finished every fold, and why the others failed."""
     results: dict[Trial, pd.DataFrame | str] = {}
     with progress_bars(progress) as report:
         report("backtest", 0.0)
-        for position, result in run_jobs(partial(run_trial, panel), trials, scheduler):
+        for position, result in run_jobs(partial(run_trial, panel, related), trials, scheduler):
             results[trials[position]] = result.value if isinstance(result, Lost) else result
             report("backtest", len(results) / len(trials))
     failures = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from jaxtyping import Float, Int
 from nodecast.data.timeaxis import ON_GRID, TimeAxis
 from nodecast.errors import NodecastError
 from nodecast.panel import Panel
+from nodecast.pipeline.related import FEWEST_ROWS
 
 ORIGINS_PER_RUN = 8
 # Without a window, a held-out run is first forecast after this share of it, or after this many steps if that is sooner.
@@ -38,6 +40,18 @@ class Fold:
         train = panel.select(self.runs, self.lengths)
         # Even the step must not be inferred from later rows.
         return replace(train, axis=TimeAxis.infer(train.times, panel.axis.zone))
+
+    def related_then(self, panel: Panel, related: Sequence[Panel]) -> list[Panel]:
+        """Without the rows that are dated after the cutoff. One without dates cannot be placed, and stays whole."""
+        if self.lengths is None or not panel.axis.dated:
+            return list(related)
+        cutoff, known = panel.times[self.runs, self.lengths - 1].max(), []
+        for history in related:
+            if not history.axis.dated:
+                known.append(history)
+            elif (lengths := np.sum(history.times <= cutoff, 1)).max() >= FEWEST_ROWS:
+                known.append(history.unrevised(lengths).select(np.flatnonzero(lengths), lengths[lengths > 0]))
+        return known
 
 
 def by_time(panel: Panel, horizon: int, count: int) -> list[Fold]:

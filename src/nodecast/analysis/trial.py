@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from nodecast.analysis.folds import Fold
 from nodecast.data.scaling import moments
 from nodecast.data.timeaxis import ON_GRID
 from nodecast.errors import NodecastError
+from nodecast.forecasters.registry import learns_from_related
 from nodecast.panel import Panel
 from nodecast.pipeline.fitting import fit
 from nodecast.pipeline.model import Model
@@ -26,12 +28,13 @@ class Trial:
     fold: Fold
 
 
-def run_trial(panel: Panel, trial: Trial) -> pd.DataFrame | str:
+def run_trial(panel: Panel, related: Sequence[Panel], trial: Trial) -> pd.DataFrame | str:
     """The table of forecasts, or why the model failed."""
     panel = trial.fold.known_then(panel)
     try:
         train = trial.fold.training_data(panel)
-        model = fit(train, progress=False, **trial.settings)
+        teachers = trial.fold.related_then(panel, related) if learns_from_related(trial.settings["model"]) else []
+        model = fit(train, related=teachers, progress=False, **trial.settings)
         spread = moments(_targets(train), train.same_nodes)[1]
         tables = [_forecast_table(model, panel.select(run), length, spread) for run, length in trial.fold.origins]
     except NodecastError as error:

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from typer import Option
 
 import nodecast as nc
-from nodecast.cli.fitting import state
+from nodecast.cli.fitting import read_related, state
 from nodecast.cli.options import (
     MODEL_NAMES,
     File,
     Horizon,
     Metric,
+    RelatedFiles,
     ReportPath,
     Scheduler,
     Seed,
@@ -23,6 +24,7 @@ from nodecast.cli.options import (
     with_reading,
 )
 from nodecast.errors import require_known
+from nodecast.forecasters.registry import learns_from_related
 
 SCORE_DIGITS = 5
 
@@ -44,24 +46,27 @@ def backtest(
     window: Window = None,
     metric: Metric = None,
     seed: Seed = 0,
+    related: RelatedFiles = None,
 ) -> None:
     """Score models on data that they were not fitted on, beside simple baselines."""
     require_known("format", style, ("table", "nixtla"))
     for key in per or []:
         require_known("grouping", key, ("lead", "node", "run", "fold"))
-    check_outputs([file], [output, report])
+    check_outputs([file, *(related or [])], [output, report])
     from nodecast.analysis.backtest import BASELINES
     from nodecast.report.tables import require_table_path, write_table
 
     if output:
         require_table_path(output)
     panel, models = nc.read(file, **reading), model or ["auto"]
+    histories = read_related(related, reading)
     state(panel)
     metric = metric or "mae"
     result = nc.backtest(
         panel,
         horizon,
         models,
+        related=histories,
         folds=folds,
         by=by,
         window=window,
@@ -78,7 +83,9 @@ def backtest(
         write_table(result.to_nixtla() if style == "nixtla" else result.to_frame(), output)
     if report:
         finished = next(name for name in [*models, *BASELINES] if name not in result.failures)
-        fitted = nc.fit(panel, horizon, window, finished, metric, seed)
+        fitted = nc.fit(
+            panel, horizon, window, finished, metric, seed, related=histories if learns_from_related(finished) else None
+        )
         nc.write_report(
             report, fitted, panel, None if panel.roles.known else fitted.forecast(panel), result, title=file.name
         )

@@ -14,6 +14,7 @@ from nodecast.cli.options import (
     Horizon,
     Metric,
     ModelName,
+    RelatedFiles,
     Settings,
     Text,
     Texts,
@@ -35,16 +36,18 @@ class FitFlags:
     metric: Text = None
     seed: int | None = None
     option: Texts = None
+    related: list[Path] | None = None
 
-    def fit(self, panel: "nc.Panel", horizon: int) -> "nc.Model":
+    def fit(self, panel: "nc.Panel", horizon: int, reading: dict[str, Any]) -> "nc.Model":
         from nodecast.pipeline.fitting import check_settings, checked_history
 
         chosen = (horizon, self.window, self.model or "auto", self.metric or "mae", self.seed or 0)
         # What can be refused is refused first, so that an error is the only line.
         check_settings(*chosen, settings(self.option))
         checked_history(panel, horizon, self.window)
+        related = read_related(self.related, reading)
         state(panel)
-        fitted = nc.fit(panel, *chosen, checkpoint=CHECKPOINTS, **settings(self.option))
+        fitted = nc.fit(panel, *chosen, related=related, checkpoint=CHECKPOINTS, **settings(self.option))
         say(fitted.describe())
         return fitted
 
@@ -65,10 +68,11 @@ def fit(
     metric: Metric = None,
     seed: FitSeed = None,
     option: Settings = None,
+    related: RelatedFiles = None,
 ) -> None:
     """Fit a model and save it. An interrupted fit goes on when you run it again."""
-    check_outputs([file], [output])
-    FitFlags(model, window, metric, seed, option).fit(nc.read(file, **reading), horizon).save(output)
+    check_outputs([file, *(related or [])], [output])
+    FitFlags(model, window, metric, seed, option, related).fit(nc.read(file, **reading), horizon, reading).save(output)
 
 
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":
@@ -90,6 +94,20 @@ def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Pane
         raise _already_settled(["kind"])
     state(panel)
     return panel
+
+
+def read_related(files: list[Path] | None, reading: dict[str, Any]) -> list["nc.Panel"]:
+    """They are spelt as the main table is. Their names do not matter, so a first row of numbers may be those."""
+    from nodecast.readers.options import SPELLING_OPTIONS
+
+    spelling = {name: value for name, value in reading.items() if name in SPELLING_OPTIONS}
+    try:
+        return [nc.read(file, header=True, **spelling) for file in files or []]
+    except NodecastError as error:
+        raise NodecastError(
+            f"{error} Flags that name columns reach only the main table, though: save a related one with a column of "
+            "dates and one for each node, or read it in Python."
+        ) from None
 
 
 def state(panel: "nc.Panel") -> None:

@@ -14,6 +14,7 @@ from nodecast.cli.options import (
     Metric,
     ModelName,
     Output,
+    RelatedFiles,
     ReportPath,
     Settings,
     Text,
@@ -53,15 +54,16 @@ def forecast(
     metric: Metric = None,
     seed: FitSeed = None,
     option: Settings = None,
+    related: RelatedFiles = None,
 ) -> None:
     """Forecast every node of a table, with intervals."""
     if not (horizon or at or saved):
         raise NodecastError("Say how far to forecast, with --horizon or --at.")
-    flags = FitFlags(model, window, metric, seed, option)
+    flags = FitFlags(model, window, metric, seed, option, related)
     if saved:
         flags.refuse(horizon=horizon if at else None)
     require_known("format", style, ("table", "nixtla", "hubverse"))
-    check_outputs([file, saved, future], [output, report])
+    check_outputs([file, saved, future, *(related or [])], [output, report])
     from nodecast.panel import as_future
     from nodecast.pipeline.forecast import LEVELS, interval_quantiles
     from nodecast.pipeline.request import steps_until
@@ -80,7 +82,7 @@ def forecast(
         "cut": [parse_link(text, panel) for text in cut or []],
     }
     known = as_future(future, fitted.schema.roles if fitted else panel.roles, **reading) if future else None
-    fitted = fitted or flags.fit(panel, horizon or steps_until(panel, at or []))
+    fitted = fitted or flags.fit(panel, horizon or steps_until(panel, at or []), reading)
     result = fitted.forecast(panel, None if at else horizon, at or None, future=known, **scenario)  # type: ignore[arg-type]
     if style == "hubverse":
         table = result.to_hubverse(reference_date, hub_target, level or None)

@@ -59,7 +59,8 @@ def network(
         panel = read_for(fitted, file, reading)
     else:
         panel = nc.read(file, **reading)
-        fitted = flags.fit(panel, horizon or max(1, min(USUAL_HORIZON, int(HORIZON_SHARE * panel.lengths.max()))))
+        usual = max(1, min(USUAL_HORIZON, int(HORIZON_SHARE * panel.lengths.max())))
+        fitted = flags.fit(panel, horizon or usual, reading)
     graph = fitted.network(panel, of_run, lead)
     if graph.graph["kind"] == "latent":
         say(f"Note: {graph.graph['note']}")

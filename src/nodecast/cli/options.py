@@ -26,6 +26,9 @@ Metric = Annotated[Text, Option(help="What auto trains and chooses for: mae, rms
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 FitSeed = Annotated[int | None, Option(min=0, help="The same seed gives the same result.", show_default="0")]
 Settings = Annotated[Texts, Option("--option", metavar="NAME=VALUE", help="An option of the model, such as epochs=20.")]
+RelatedFiles = Annotated[
+    list[Path] | None, Option("--related", help="Also learn from this history of the same kind. Repeatable.")
+]
 From = Annotated[Path | None, Option("--from", help="Use this saved model instead of fitting one.")]
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Run the fits on this Dask scheduler.")]
 

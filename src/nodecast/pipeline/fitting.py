@@ -61,9 +61,7 @@ def fit(
     schema, series = checked_history(require_panel(panel), horizon, window)
     _note_blank_series(panel, schema, series)
     series = hidden(series, wild_cells(series, panel.same_nodes)).without_blank_end()
-    teachers = related_series(related, schema)
-    if teachers and model != AUTO and not spec_of(model).learns_from_related:
-        raise NodecastError(f"Model {model!r} cannot learn from related histories. Use 'auto' or 'prior'.")
+    teachers = related_series(related, schema, [model])
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)

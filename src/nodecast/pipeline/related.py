@@ -9,10 +9,12 @@ import numpy as np
 from nodecast.data.outliers import hidden, wild_cells
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError
+from nodecast.forecasters.registry import learns_from_related
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.schema import STEP_TOLERANCE, Schema
 
 Related = Panel | Sequence[Panel] | None
+FEWEST_ROWS = 3
 
 
 def as_panels(related: Related) -> list[Panel]:
@@ -21,8 +23,10 @@ def as_panels(related: Related) -> list[Panel]:
     return [require_panel(panel) for panel in (related if isinstance(related, list | tuple) else [related])]
 
 
-def related_series(related: Related, schema: Schema) -> tuple[Series, ...]:
+def related_series(related: Related, schema: Schema, models: Sequence[str]) -> tuple[Series, ...]:
     """Their targets alone. One without dates is taken to have the data's step, and so its calendar's seasons."""
+    if as_panels(related) and not any(map(learns_from_related, models)):
+        raise NodecastError(f"Model {models[0]!r} cannot learn from related histories. Use 'auto' or 'prior'.")
     found = []
     for number, panel in enumerate(as_panels(related), 1):
         own = Schema.of(panel)
@@ -31,6 +35,8 @@ def related_series(related: Related, schema: Schema) -> tuple[Series, ...]:
                 f"Related history {number} has {own.axis.describe()}, and the data has {schema.axis.describe()}. Give "
                 "histories with the same step."
             )
+        if np.sum(panel.mask.any((2, 3)), 1).max() < FEWEST_ROWS:
+            raise NodecastError(f"Related history {number} has under {FEWEST_ROWS} rows of values. Leave it out.")
         runs = [(times, values[..., : len(own.targets)]) for times, values in own.runs(panel)]
         series = Series.from_runs(runs, len(own.targets), 0, schema.axis.periods)
         found.append(hidden(series, wild_cells(series, panel.same_nodes)))
