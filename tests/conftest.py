@@ -27,11 +27,14 @@ from nodecast.cli import main
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+# An older Matplotlib calls pyparsing by deprecated names.
+STRICT_WARNINGS = pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
+
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if any(item.path.is_relative_to(Path(__file__).parent / place) for place in WARNINGS_ARE_ERRORS):
-            item.add_marker(pytest.mark.filterwarnings("error"), append=False)  # a test's own filters come after it
+            item.add_marker(STRICT_WARNINGS, append=False)  # a test's own filters come after it
 
 
 @pytest.fixture

@@ -219,7 +219,7 @@ def _year_first_or_spelled(text: pd.Series) -> pd.Series:
     text = text.str.replace(r"^\d{4}-\d\d-\d\d/(\d{4}-\d\d-\d\d)$", r"\1", regex=True)  # a week is named by its end
     zoned = text.str.match(OFFSET).astype(bool)
     bare = text.str.replace(OFFSET, r"\1", regex=True) if zoned.any() else text
-    wall = pd.to_datetime(bare, format="ISO8601", errors="coerce").dt.as_unit("us")
+    wall = pd.to_datetime(bare, format="ISO8601", errors="coerce").dt.as_unit("us").copy()
     # The lenient parser would swap an impossible month with its day, so such a date never reaches it.
     rest = bare[wall.isna() & ~bare.str.match(r"\d{4}\W(1[3-9]|[2-9]\d)").astype(bool)]
     if spelled := [line for line, cell in rest.items() if looks_like_date(cell)]:
