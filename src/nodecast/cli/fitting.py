@@ -26,6 +26,8 @@ from nodecast.cli.options import (
 )
 from nodecast.errors import NodecastError
 
+COVARIATE_ROLES = ("past", "known", "static")
+
 
 @dataclass(frozen=True)
 class FitFlags:
@@ -78,8 +80,8 @@ def fit(
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":
     """The table, whose variables take the saved model's roles. A reading flag may repeat those, but not change them."""
     own = model.schema.roles
-    covariates = {role: names for role in ("past", "known", "static") if (names := own.columns(role))}
-    changed = [role for role in ("past", "known", "static") if set(reading.get(role, ())) - set(own.columns(role))]
+    covariates: dict[str, Any] = {role: names for role in COVARIATE_ROLES if (names := own.columns(role))}
+    changed = [role for role in COVARIATE_ROLES if set(reading.get(role, ())) - set(own.columns(role))]
     if "targets" in reading and set(reading["targets"]) != set(own.targets):
         changed.append("target")
     if reading.get("same_nodes") is False and model.schema.nodes is not None:

@@ -33,10 +33,10 @@ class Sheet:
 
 def sheet_of_frame(frame: pd.DataFrame | pd.Series, options: Options) -> Sheet:
     """An index counts as columns, unless it merely numbers the rows."""
-    frame = pd.DataFrame(frame)
+    frame, attrs = pd.DataFrame(frame), frame.attrs
     if isinstance(frame.columns, pd.MultiIndex):
         raise NodecastError("The table has several levels of column names. Stack it into a long table first.")
-    index, attrs = frame.index, frame.attrs
+    index = frame.index
     numbers_rows = pd.api.types.is_integer_dtype(index) and not (
         len(index) and YEARS[0] <= index.min() <= index.max() <= YEARS[1]
     )
