@@ -93,3 +93,11 @@ def test_a_model_and_its_forecast_survive_a_file_and_a_pickle(name, tmp_path):
     forecast = nc.load(tmp_path / "model").forecast(panel(VALUES))
     expected = fitted(name).forecast(panel(VALUES)).sample(5)
     np.testing.assert_allclose(pickle.loads(pickle.dumps(forecast)).sample(5), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_node_without_any_history_gets_a_wide_interval(name):
+    history = VALUES[:90].copy()
+    history[:, 0] = np.nan
+    _, low, high = answers(fitted(name), history)[..., 0]
+    assert np.mean((low[:, None] <= VALUES[:, 0]) & (VALUES[:, 0] <= high[:, None])) > 0.7

@@ -43,9 +43,11 @@ def test_they_teach_and_are_not_forecast(weekly, taught, invoke, tmp_path):
     weekly.to_csv(tmp_path / "cases.csv", index=False)
     older = np.random.default_rng(0).poisson(30, (30, 2))
     np.savetxt(tmp_path / "older.csv", older, delimiter=",", fmt="%d")
-    result = invoke("forecast", "cases.csv", "--horizon", 2, "--model", "pupil", "--related", "older.csv")
+    result = invoke(
+        "forecast", "cases.csv", "--horizon", 2, "--model", "pupil", "--related", "older.csv", "--no-header"
+    )
     assert result.returncode == 0 and len(result.stdout.splitlines()) == 1 + 2 * 3
-    np.testing.assert_array_equal(taught[0][0], older[1:, 0])
+    np.testing.assert_array_equal(taught[0][0], older[:, 0])
 
 
 def test_what_cannot_teach_is_refused(counts, taught):

@@ -99,12 +99,12 @@ def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Pane
 
 
 def read_related(files: list[Path] | None, reading: dict[str, Any]) -> list["nc.Panel"]:
-    """They are spelt as the main table is. Their names do not matter, so a first row of numbers may be those."""
+    """They are spelt as the main table is."""
     from nodecast.readers.options import SPELLING_OPTIONS
 
-    spelling = {name: value for name, value in reading.items() if name in SPELLING_OPTIONS}
+    spelling = {name: value for name, value in reading.items() if name in (*SPELLING_OPTIONS, "header")}
     try:
-        return [nc.read(file, header=True, **spelling) for file in files or []]
+        return [nc.read(file, **spelling) for file in files or []]
     except NodecastError as error:
         raise NodecastError(
             f"{error} Flags that name columns reach only the main table, though: save a related one with a column of "

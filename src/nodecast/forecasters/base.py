@@ -27,6 +27,15 @@ class Outlook:
     points: Window
     quantiles: Quantiles | None = None
 
+    def completed(self, origins: Origins, guess: Float[np.ndarray, "#node target"]) -> Outlook:
+        """With a `guess` for each node that has no history and got no forecast."""
+        unseen = np.isnan(origins.last())
+        if not unseen.any():
+            return self
+        lacking = unseen & np.isnan(self.points)
+        quantiles = None if self.quantiles is None else np.where(lacking, guess, self.quantiles)
+        return Outlook(np.where(lacking, guess, self.points), quantiles)
+
 
 class Forecaster(ABC):
     """A fitted model: a frozen dataclass of arrays.
@@ -41,7 +50,7 @@ class Forecaster(ABC):
     def predict(self, origins: Origins, steps: int) -> Window:
         """The targets at 1 to `steps` whole steps ahead, in the data's units. `steps` is within the task's horizon.
 
-        The array must be a new one, as callers change it in place.
+        A node without any history may get NaN. The array must be a new one, as callers change it in place.
         """
 
     def outlook(self, origins: Origins, steps: int) -> Outlook:

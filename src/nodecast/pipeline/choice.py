@@ -89,7 +89,7 @@ def _try_each(
             fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
         try:
             model = Cumulative.fit(task, totals, fit) if totals and spec.takes_increments else fit(task)
-            outlook = model.outlook(task.held_out, task.horizon)
+            outlook = model.outlook(task.held_out, task.horizon).completed(task.held_out, task.mean)
             if not np.isfinite(outlook.points).all():
                 raise NodecastError(f"Model {name!r} gave forecasts that are not finite. Try another model.")
             trials.append(_Trial(name, model, outlook, task.error(outlook.points)))

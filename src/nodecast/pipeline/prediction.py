@@ -44,12 +44,13 @@ class Prediction:
     def make(cls, request: Request, forecaster: Forecaster, calibration: Calibration, limits: Limits) -> Self:
         history = Familiarity.of(request, limits)
         origins, recent = fill_silence(history.origins, forecaster, calibration)
-        outlook = roll_out(forecaster, origins, request.steps, calibration.horizon)
+        middle = np.nan_to_num(limits.lowest + limits.highest) / 2
+        outlook = roll_out(forecaster, origins, request.steps, calibration.horizon).completed(origins, middle)
         path, offsets = outlook.points, None
         if outlook.quantiles is not None:
             steps = outlook.quantiles.shape[2]
             if recent.silence.any():  # estimates are smoother than observations, and would narrow the quantiles
-                outlook = forecaster.outlook(history.origins, steps)
+                outlook = forecaster.outlook(history.origins, steps).completed(origins, middle)
             offsets = outlook.quantiles - outlook.points[:, :steps]
         if history.unfamiliar.any():
             np.copyto(path, history.observed.last(), where=history.unfamiliar)

@@ -25,7 +25,7 @@ class Skill:
     def of(cls, task: Task, path: Window) -> Self:
         truth, values = task.answers[0], task.train.values[..., : task.train.targets]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a node without values gets NaN
-            mean = np.nanmean(task.reference.values[..., : task.train.targets], (0, 1))
+            mean = task.mean
             if len(task.everything.lengths) >= FEWEST_RUNS and task.everything.regular:
                 rows = task.held_out.rows[:, None] + np.arange(1, task.horizon + 1)
                 course = np.nanmean(values, 0)[rows.clip(0, values.shape[1] - 1)]

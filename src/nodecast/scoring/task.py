@@ -125,6 +125,10 @@ class Task:
         return highest > lowest
 
     @cached_property
+    def mean(self) -> Float[np.ndarray, "#node target"]:
+        return moments(self.reference.values, self.same_nodes)[0][:, : self.train.targets]
+
+    @cached_property
     def spread(self) -> Float[np.ndarray, "#node target"]:
         return moments(self.reference.values, self.same_nodes)[1][:, : self.train.targets]
 
