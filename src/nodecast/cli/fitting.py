@@ -80,7 +80,7 @@ def fit(
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":
     """The table, whose variables take the saved model's roles. A reading flag may repeat those, but not change them."""
     own = model.schema.roles
-    covariates: dict[str, Any] = {role: names for role in COVARIATE_ROLES if (names := own.columns(role))}
+    covariates = {role: names for role in COVARIATE_ROLES if (names := own.columns(role))}
     changed = [role for role in COVARIATE_ROLES if set(reading.get(role, ())) - set(own.columns(role))]
     if "targets" in reading and set(reading["targets"]) != set(own.targets):
         changed.append("target")
