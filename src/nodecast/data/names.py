@@ -23,6 +23,8 @@ def alike_names(names: Sequence[str]) -> list[list[int]]:
 
 def _plain(name: str) -> str:
     """Signs and marks between digits do count: `A+` is not `A-`, and `1.5` is not `1-5`."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     folded = unicodedata.normalize("NFKC", name).casefold()
     visible = re.sub("[\u200b-\u200f\ufeff\xad'’\"]", "", folded)
     spaced = re.sub(r"[\s_*;!?]|[.,:](?!\d)|(?<=[^\W\d])-(?=[^\W\d])", " ", visible)

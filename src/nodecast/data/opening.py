@@ -22,11 +22,14 @@ def find_opening(wall: pd.DatetimeIndex) -> tuple[float, ...]:
 
     A time of the day or of the week is closed if it never occurs, and was passed over twice. A weekend needs once.
     """
-    seconds = np.unique(wall.as_unit("s").asi8) - FIRST_MONDAY  # type: ignore[attr-defined]
-    gaps = np.diff(seconds)
-    if len(seconds) < FEWEST_TIMES or (not np.any(gaps % gaps.min()) and DAY % gaps.min()):
+    seconds = wall.to_numpy("datetime64[s]").astype(np.int64) - FIRST_MONDAY
+    gaps = pd.unique(np.diff(seconds))
+    gaps = gaps[gaps > 0]  # the clock goes back in autumn
+    if len(seconds) < FEWEST_TIMES or len(gaps) < 2:
         return ()
-    step = int(np.gcd.reduce([*np.unique(gaps), DAY]))
+    if DAY % gaps.min() and not np.any(gaps % gaps.min()):  # a step of its own, such as five hours
+        return ()
+    step = int(np.gcd.reduce([*gaps, DAY]))
     if step < FINEST or np.ptp(seconds) > WEEK * len(seconds):
         return ()
     week = np.arange(seconds[0] % step, WEEK, step)

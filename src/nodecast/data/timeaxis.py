@@ -63,7 +63,7 @@ class TimeAxis:
 
     @classmethod
     def infer(cls, times: Shaped[np.ndarray, "run time"], zone: str | None = None) -> TimeAxis:
-        axis = cls._for_dates(np.unique(times[~np.isnat(times)]), zone) if times.dtype.kind == "M" else cls()
+        axis = cls._for_dates(_distinct(times), zone) if times.dtype.kind == "M" else cls()
         counts = axis._count(times)
         gaps = np.diff(counts, axis=1)
         gaps = gaps[gaps > 0]
@@ -192,6 +192,11 @@ class TimeAxis:
             first = 2 * first + int(second_half)
         dates = pd.date_range(start, end, freq=offset).to_numpy()
         return first, (dates - EPOCH) / np.timedelta64(1, "D") + self.shift / DAY
+
+
+def _distinct(times: Times) -> Shaped[np.ndarray, " time"]:
+    ordered = np.sort(times[~np.isnat(times)])
+    return ordered[np.append(True, ordered[1:] > ordered[:-1])]
 
 
 def as_times(values: object) -> tuple[Shaped[np.ndarray, " time"], str | None]:

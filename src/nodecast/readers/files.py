@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,6 @@ import pyarrow as pa
 import pyarrow.dataset
 
 from nodecast.errors import NodecastError, listed, require_known
-from nodecast.readers.dates import looks_like_date
 from nodecast.readers.header import Lines, find_header, find_separator, split
 from nodecast.readers.numbers import clear_decimal, find_decimal, is_blank
 from nodecast.readers.options import Options
@@ -102,7 +101,7 @@ def _read_text(file: Path, options: Options) -> Sheet:
     names, start = find_header([*([[]] * first), *head], options.header)
     body = head[start - first :]
     names = names + [""] * (max(map(len, body), default=0) - len(names))
-    columns = [[row[column] for row in body if column < len(row)] for column in range(len(names))]
+    columns = [list(dict.fromkeys(cells)) for _, *cells in zip_longest(names, *body, fillvalue="")]
     decimal = options.decimal or clear_decimal(columns, separator)[0]
     # Each spelling of a blank slows pandas down. One that first comes later is still read, by the slower `to_numbers`.
     blanks = {"", *(options.blanks or ()), *filter(is_blank, _words_in(body))}
@@ -149,10 +148,10 @@ def _stays_as_typed(name: str, cells: list[str], options: Options) -> bool:
     }
     if name.casefold() in keys or hint(name).role in ("node", "run", "variable", "code"):
         return True
-    sample = list(dict.fromkeys(cells))[:SAMPLE]
+    sample = cells[:SAMPLE]
     if len(sample) == 1:
         return bool(sample[0]) and not PLAIN_NUMBER.fullmatch(sample[0])
-    return any(not is_blank(cell, options.blanks) and not PLAIN_NUMBER.fullmatch(cell) for cell in sample)
+    return any(not PLAIN_NUMBER.fullmatch(cell) and not is_blank(cell, options.blanks) for cell in sample)
 
 
 @dataclass(frozen=True)
@@ -171,6 +170,7 @@ class _Text:
 
     def parse(self, labels: set[int], declared: set[int]) -> pd.DataFrame:
         """In the columns `labels`, only an empty cell is blank. Those `declared` are not parsed as numbers."""
+        by_column = {column: [""] if column in labels else self.blanks for column in range(self.width)}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
                 self.file,
@@ -186,16 +186,18 @@ class _Text:
                 decimal=self.decimal,
                 dtype=dict.fromkeys(declared, str) or None,
                 keep_default_na=False,
-                na_values={column: [""] if column in labels else self.blanks for column in range(self.width)},
+                na_values=by_column if self.blanks - {""} else [""],
             )
 
 
 def _settle_decimal(frame: pd.DataFrame, text: _Text, labels: set[int]) -> tuple[pd.DataFrame, str]:
     """Where the head shows no decimal mark, the whole table is searched for one: `1.023` may come late."""
-    floats = frame.select_dtypes(float)
+    if frame.empty:
+        return frame, "."
+    floats = frame[[column for column, kind in frame.dtypes.items() if kind.kind == "f"]]
     explained_by_blanks = floats.isna().any() & ~(floats % 1).any()
     if pointed := set(floats.columns[~explained_by_blanks]):
         frame = text.parse(labels, labels | pointed)
-    typed = [frame[column].dropna().astype(str).unique() for column, kind in frame.dtypes.items() if kind.kind == "O"]
-    cells = ([cell.strip() for cell in column if not looks_like_date(cell.strip())] for column in typed)
-    return frame, find_decimal(cells, text.separator)
+    typed = [frame[column] for column, kind in frame.dtypes.items() if kind.kind == "O"]
+    numeric = [column.dropna().unique() for column in typed if not _is_wordy([str(column.iloc[0]).strip()])]
+    return frame, find_decimal(([str(cell).strip() for cell in cells] for cells in numeric), text.separator)

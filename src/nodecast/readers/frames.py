@@ -41,8 +41,9 @@ def read_sheet(sheet: Sheet) -> Labelled:
             )
         table, _ = tidy(sheet, keep_gaps=True)
     labelled = arrange(table, layout)
-    nodes = _in_own_type(labelled.nodes or [], _typed_nodes(sheet.frame, table, layout))
-    return replace(labelled, nodes=nodes, same_nodes=sheet.frame.attrs.get("same_nodes", True))
+    if not sheet.typed:
+        labelled = replace(labelled, nodes=_in_own_type(labelled.nodes or [], _typed_nodes(sheet.frame, table, layout)))
+    return replace(labelled, same_nodes=sheet.frame.attrs.get("same_nodes", True))
 
 
 def arrange(table: Table, layout: Layout) -> Labelled:

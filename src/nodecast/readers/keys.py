@@ -31,7 +31,7 @@ def find_labels(table: Table, time: Columns, columns: Sequence[str]) -> list[str
 
     def could_label(name: str) -> bool:
         role, strength = hint(name)
-        if table.content(name) is Content.TEXT or (role in ROLES and strength is Strength.SURE and role != "run"):
+        if (role in ("node", "variable") and strength is Strength.SURE) or table.content(name) is Content.TEXT:
             return _repeats(table, time, name)
         if role not in (*ROLES, "code") or table.content(name) in (Content.DATE, Content.ELAPSED):
             return False

@@ -17,6 +17,7 @@ BLANKS |= {"-", "--", "---", "–", "—", ".", "..", "...", "***"}
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 NUMBER = re.compile(r"[+\-−]?((\d[\d.,' \xa0\u202f]*|[.,]\d+)([eE][+-]?\d+)?|inf)")
 GROUPED = r"[+\-−]?[1-9]\d{0,2}(?:%s\d{3})+"
+GROUP_DIGITS = 3
 FLAG = r"([\d:])(?:\s+[a-z]{1,3}|\s*[*#]+)$"  # a footnote on a value, as in `50 p` and `7.1*`
 DECORATION = re.compile(r"^[<>~$€£(]\s*|\s*[%$€£)*#]$|\s+[a-zµ°/]{1,5}$")
 # Instruments write these for a missing value. One counts as such where nothing else in its column comes near it.
@@ -38,15 +39,17 @@ def meant_as_number(cell: str) -> bool:
     return looks_numeric(cell) or looks_numeric(DECORATION.sub("", cell.lower()))
 
 
-def clear_decimal(columns: Iterable[Iterable[str]], separator: str | None) -> tuple[str | None, str | None]:
+def clear_decimal(columns: Iterable[Collection[str]], separator: str | None) -> tuple[str | None, str | None]:
     """The decimal mark that these cells show, or else a cell such as `1,234`, whose mark may be of either kind."""
     unsure, pointed = None, False
     for column in columns:
-        grouped, largest_whole = None, 0
+        if not re.search("[.,]", "".join(column)):
+            continue
+        grouped, most_digits = None, 0
         for cell in filter(looks_numeric, column):
             marks = re.findall("[.,]", cell)
             if not marks:
-                largest_whole = max(largest_whole, len(cell.lstrip("+-−")))
+                most_digits = max(most_digits, len(cell.lstrip("+-−")))
             elif len(set(marks)) == 2:
                 return marks[-1], None
             elif not re.fullmatch(GROUPED % re.escape(marks[0]), cell):
@@ -57,14 +60,14 @@ def clear_decimal(columns: Iterable[Iterable[str]], separator: str | None) -> tu
             else:
                 grouped = cell
         # A point is a decimal point, except in a file with semicolons or where 987 is followed by 1.023.
-        if grouped and ("," in grouped or separator == ";" or largest_whole == len("987")):
+        if grouped and ("," in grouped or separator == ";" or most_digits == GROUP_DIGITS):
             unsure = grouped
         elif grouped:
             pointed = True
     return ("." if pointed and not unsure else None), unsure
 
 
-def find_decimal(columns: Iterable[Iterable[str]], separator: str | None = None) -> str:
+def find_decimal(columns: Iterable[Collection[str]], separator: str | None = None) -> str:
     mark, unsure = clear_decimal(columns, separator)
     if unsure:
         raise NodecastError(

@@ -91,8 +91,9 @@ class Table:
                 cells = cells.astype(cells.categories.dtype)
             if cells.inferred_type in ("string", "mixed", "mixed-integer"):
                 text = cells.astype(str).str.strip()
-                merged, cells = pd.factorize(text.where(text != ""))
-                codes = codes if len(cells) == len(text) else np.append(merged, -1)[codes]
+                if not text.equals(cells) or (text == "").any():
+                    merged, cells = pd.factorize(text.where(text != ""))
+                    codes = np.append(merged, -1)[codes]
             self._distinct[name] = Distinct(codes, cells)
         return self._distinct[name]
 
@@ -109,7 +110,7 @@ class Table:
 
     def groups(self, names: Iterable[str]) -> Codes:
         """For each row, a number that it shares with the rows that agree with it in these columns."""
-        combined, size = np.zeros(len(self), np.int64), 1
+        combined, size = np.zeros(len(self), np.int64), 1  # worked on in place, since tables can be long
         for name in names:
             codes, cells = self.distinct(name)
             combined *= len(cells) + 1
@@ -139,8 +140,10 @@ class Table:
 
     def rough_numbers(self, name: str) -> Float[np.ndarray, " row"]:
         """A column's plain numbers, as evidence. Other cells are left out."""
+        if self._numeric[name]:
+            return self.frame[name].dropna().to_numpy(float)
         codes, cells = self.distinct(name)
-        text = cells if self._numeric[name] else cells.astype(str).str.replace(",", ".")
+        text = cells.astype(str).str.replace(",", ".")
         numbers = np.append(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan), np.nan)[codes]
         return numbers[~np.isnan(numbers)]
 

@@ -18,6 +18,7 @@ from nodecast.readers.time_columns import YEARS
 from nodecast.readers.words import DATE_PARTS, UNNAMED, Strength, hint, is_one_of
 
 MOST_NOTES = 20  # lines right under a table
+NOTE_SHARE = 1 / 3  # of a row's cells, which a note may fill
 RowMask = Bool[np.ndarray, " row"]
 
 
@@ -100,30 +101,37 @@ def _end_of_table(frame: pd.DataFrame, empty: RowMask, place: str) -> int:
     """Where the notes under a table start: after an empty row, or in a column of times at the very end."""
 
     def is_note(row: int) -> bool:
-        contents = [content_of(str(cell).strip()) for cell in frame.iloc[row].dropna()]
-        few = len(contents) <= max(frame.shape[1] / 3, 1)
-        return few and contents[:1] == [Content.TEXT] and Content.NUMBER not in contents
+        return _is_note(frame.iloc[row], few)
 
+    few = max(frame.shape[1] * NOTE_SHARE, 1)
     if empty.all() or frame.shape[1] < 2:
         return len(frame)
-    filled = np.flatnonzero(~empty)
-    counts = frame.iloc[filled[1:][np.diff(filled) > 1]].count(axis=1)
-    for row in frame.index.get_indexer(counts.index[counts <= max(frame.shape[1] / 3, 1)]):
-        if is_note(row):
-            usual = frame.iloc[filled[filled < row][-MOST_NOTES:]].count(axis=1).median()
-            if frame.iloc[row + 1 :].count(axis=1).gt(max(usual / 2, 1)).any():
-                raise NodecastError(
-                    f"{place} {frame.index[row]} starts another table or section. Delete it, or pass --lines "
-                    f":{frame.index[filled[filled < row][-1]]} to read only the first."
-                )
-            return row
+    first = int(empty.argmin())
+    after_gaps = first + 1 + np.flatnonzero(empty[first:-1] & ~empty[first + 1 :])
+    short = after_gaps[frame.iloc[after_gaps].count(axis=1) <= few] if len(after_gaps) else []
+    if (start := next(filter(is_note, short), None)) is not None:
+        above = frame.iloc[np.flatnonzero(~empty[:start])[-MOST_NOTES:]]
+        if frame.iloc[start + 1 :].count(axis=1).gt(max(above.count(axis=1).median() / 2, 1)).any():
+            raise NodecastError(
+                f"{place} {frame.index[start]} starts another table or section. Delete it, or pass --lines "
+                f":{above.index[-1]} to read only the first."
+            )
+        return int(start)
     end = len(frame)
-    if content_of(str(frame.iloc[filled[0], 0]).strip()) is not Content.TEXT:
-        for row in filled[:0:-1][:MOST_NOTES]:
-            if not (is_note(row) and " " in str(frame.iloc[row, 0]).strip()):
+    if content_of(str(frame.iloc[first, 0]).strip()) is not Content.TEXT:
+        for row in range(len(frame) - 1, max(first, len(frame) - MOST_NOTES), -1):
+            if " " in str(frame.iloc[row, 0]).strip() and is_note(row):
+                end = row
+            elif not empty[row]:
                 break
-            end = row
     return end
+
+
+def _is_note(row: pd.Series, few: float) -> bool:
+    if row.count() > few:
+        return False
+    contents = [content_of(str(cell).strip()) for cell in row.dropna()]
+    return contents[:1] == [Content.TEXT] and Content.NUMBER not in contents
 
 
 def _unpacked(column: pd.Series) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from nodecast.errors import NodecastError
 from nodecast.readers.dates import COMPACT_DATE, MONTH
 from nodecast.readers.options import Columns, flags
 from nodecast.readers.table import Content, Table
-from nodecast.readers.words import DATE_PARTS, UNNAMED, Strength, bare, hint, is_one_of
+from nodecast.readers.words import DATE_PARTS, UNNAMED, Hint, Strength, bare, hint, is_one_of
 
 LEADING = 12  # an unknown name is tried as a key only among the first columns
 YEARS = (1700, 2200)
@@ -30,6 +30,7 @@ PART_RANGES = {
 # The ways in which parts make up a date. The first that a table has is taken.
 PART_CHAINS = (("year", "month", "day"), ("year", "week"), ("year", "day"), ("year", "month"), ("year", "quarter"))
 MOSTLY = 0.9
+SURE_TIME = Hint("time", Strength.SURE)
 FEWEST_EVEN = 3  # values that can show an even spacing
 
 Numbers = Float[np.ndarray, " row"]
@@ -41,11 +42,10 @@ def candidates(table: Table) -> list[list[Columns]]:
     free = table.free
     dates = [name for name in free if _holds_dates(table, name)]
     others = [name for name in free if name not in dates and table.content(name) in (Content.NUMBER, Content.ELAPSED)]
-    named = [name for name in others if hint(name).role == "time"]
     parts = date_parts(table, [name for name in free if name not in dates])
     clock = _time_of_day(table, parts, others)
     moving = [name for name in dates if table.count(name) > 1 and hint(name).role != "vintage"]
-    sure = [name for name in dates if hint(name) == ("time", Strength.SURE)]
+    sure = [name for name in dates if hint(name) == SURE_TIME]
     chain = next((tuple(parts[part] for part in chain) for chain in PART_CHAINS if set(chain) <= set(parts)), ())
     daily = "day" in parts and parts["day"] in chain
     in_parts = [(*chain, *clock) if daily else chain, chain, chain[:1]]
@@ -58,8 +58,8 @@ def candidates(table: Table) -> list[list[Columns]]:
         with_clock(sure),
         with_clock(sorted((name for name in moving if name not in sure), key=lambda name: "end" not in name.lower())),
         [time for time in in_parts if table.count(*time) > 1] or in_parts[:1] if chain else [],
-        [(name,) for name in named if hint(name).strength is Strength.SURE],
-        [(name,) for name in others if _shows_time(table, name, parts)],
+        [(name,) for name in others if hint(name) == SURE_TIME],
+        [(name,) for name in others if hint(name) != SURE_TIME and _shows_time(table, name, parts)],
         [(parts["day"], *clock)] if "day" in parts and clock and not chain else [],
         [(name,) for name in dates if name not in moving],
     ]
