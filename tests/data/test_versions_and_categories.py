@@ -41,8 +41,9 @@ def test_a_saved_model_reads_levels_as_it_learnt_them(tmp_path):
     )
     nc.fit(nc.Panel.from_frame(table, known="weather"), 2, model="ridge").save(tmp_path / "model")
     model = nc.load(tmp_path / "model")
-    sunny = nc.Panel.from_frame(table.assign(weather="sun", a=70.0), known="weather")
+    two_levels = table[weather != "none"]
+    history = nc.Panel.from_frame(two_levels.assign(day=np.arange(150)[-len(two_levels) :]), known="weather")
     future = pd.DataFrame({"day": [150, 151], "weather": ["rain", "none"]})
-    np.testing.assert_allclose(model.forecast(sunny, future=future).values.ravel(), [40, 50], atol=1.5)
+    np.testing.assert_allclose(model.forecast(history, future=future).values.ravel(), [40, 50], atol=1.5)
     with pytest.raises(nc.NodecastError, match="'weather' is 'hail' here, and the model knows only 'none', 'rain'"):
-        model.forecast(sunny, future=future.assign(weather="hail"))
+        model.forecast(history, future=future.assign(weather="hail"))

@@ -150,8 +150,10 @@ def test_a_folder_of_parquet_parts(tmp_path):
 
 
 def test_samples_join_their_times_and_treatments(read, tmp_path):
-    counts = "# From a tool\n#OTU ID\tq1\tp0\tp1\tq0\ttaxonomy\nrare\t0\t1\t0\t2\tk__B; p__F\nb\t3\t2\t1\t2\tk__B\na\t7\t7\t9\t6\tk__A\n"
-    about = "sample-id\tsubject\tday\tweight\n#q2:types\tcategorical\tnumeric\tnumeric\np0\tP\t0\t20\np1\tP\t4\t21\nq0\tQ\t0\t19\nq1\tQ\t5\t22\n"
+    counts = "# From a tool\n#OTU ID\tq1\tp0\tp1\tq0\ttaxonomy\n"
+    counts += "rare\t0\t1\t0\t2\tk__B; p__F\nb\t3\t2\t1\t2\tk__B\na\t7\t7\t9\t6\tk__A\n"
+    about = "sample-id\tsubject\tday\tweight\n#q2:types\tcategorical\tnumeric\tnumeric\n"
+    about += "p0\tP\t0\t20\np1\tP\t4\t21\nq0\tQ\t0\t19\nq1\tQ\t5\t22\n"
     (tmp_path / "about.tsv").write_text(about)
     (tmp_path / "events.csv").write_text("name,start,end,subject\ndiet,3,6,Q\n")
     with pytest.raises(nc.NodecastError, match=r"samples, not times.*--samples"):

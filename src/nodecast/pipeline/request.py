@@ -147,7 +147,7 @@ def _as_model_times(schema: Schema, times: Sequence[Any]) -> Shaped[np.ndarray, 
     if unit and not schema.axis.elapsed:
         raise NodecastError(f"The data's times have no unit, unlike {listed(column)}. Give the same kind.")
     if unit and schema.axis.elapsed:
-        stamps = stamps * ELAPSED_UNITS[unit] / ELAPSED_UNITS[schema.axis.elapsed]
+        stamps = np.round(stamps * ELAPSED_UNITS[unit], 6) / ELAPSED_UNITS[schema.axis.elapsed]
     if (stamps.dtype.kind == "M") != schema.axis.dated or not np.isfinite(stamps).all():
         raise NodecastError(
             f"The data's times are {'dates' if schema.axis.dated else 'numbers'}, unlike {listed(column)}. Give the "

@@ -175,7 +175,8 @@ def _typed_nodes(frame: pd.DataFrame, table: Table, layout: Layout) -> pd.Index:
     if layout.kind == "wide":
         return pd.Index([name for name in frame.columns if not isinstance(name, str)])
     column = table.frame[layout.keys["node"][0]]
-    return pd.Index([] if pd.api.types.is_string_dtype(column) else column.unique())
+    own_type = column.dtype.kind in "iuf" or isinstance(column.dtype, pd.CategoricalDtype)
+    return pd.Index(column.unique() if own_type else [])
 
 
 def _in_own_type(names: Sequence[object], typed: pd.Index) -> Sequence[object]:
