@@ -6,15 +6,15 @@ import nodecast as nc
 
 # Each with its step, when it is open, and its day and week in steps.
 CALENDARS = {
-    "office hours": ("h", lambda at: (at.weekday < 5) & (at.hour >= 9) & (at.hour < 17), (8, 40)),
+    "office hours": ("h", lambda at: (at.day_of_week < 5) & (at.hour >= 9) & (at.hour < 17), (8, 40)),
     "a lunch break": ("30min", lambda at: at.hour.isin([8, 9, 10, 11, 14, 15]), (12, 84)),
     "short Saturdays": (
         "h",
-        lambda at: (at.weekday < 6) & (at.hour >= 9) & (at.hour < np.where(at.weekday < 5, 17, 12)),
+        lambda at: (at.day_of_week < 6) & (at.hour >= 9) & (at.hour < np.where(at.day_of_week < 5, 17, 12)),
         (43,),
     ),
-    "no Saturdays": ("D", lambda at: at.weekday != 5, (6,)),
-    "three days a week": ("D", lambda at: at.weekday.isin([0, 2, 4]), (3,)),
+    "no Saturdays": ("D", lambda at: at.day_of_week != 5, (6,)),
+    "three days a week": ("D", lambda at: at.day_of_week.isin([0, 2, 4]), (3,)),
 }
 
 

@@ -45,5 +45,7 @@ def test_a_saved_model_reads_levels_as_it_learnt_them(tmp_path):
     history = nc.Panel.from_frame(two_levels.assign(day=np.arange(150)[-len(two_levels) :]), known="weather")
     future = pd.DataFrame({"day": [150, 151], "weather": ["rain", "none"]})
     np.testing.assert_allclose(model.forecast(history, future=future).values.ravel(), [40, 50], atol=1.5)
+    what_if = model.forecast(history, future=future, covariates={"weather=sun": 1})
+    np.testing.assert_allclose(what_if.values, model.forecast(history, future=future.assign(weather="sun")).values)
     with pytest.raises(nc.NodecastError, match="'weather' is 'hail' here, and the model knows only 'none', 'rain'"):
         model.forecast(history, future=future.assign(weather="hail"))

@@ -165,3 +165,17 @@ def test_samples_join_their_times_and_treatments(read, tmp_path):
     assert read(counts, samples=tmp_path / "about.tsv", where={"subject": "Q"}).values.tolist() == [
         [[[2], [2], [6]], [[0], [3], [7]]]
     ]
+
+
+def test_a_sentinel_in_one_column_spares_another(read):
+    assert read("t,rain,hPa\n1,2,998.1\n2,999.9,999.9\n3,1,1001\n").mask[0, 1].ravel().tolist() == [False, True]
+
+
+def test_numbered_samples_are_not_times(read):
+    with pytest.raises(nc.NodecastError, match="--samples"):
+        read("taxon,412,87,903,55\na,1,2,3,9\nb,4,5,6,2\n")
+
+
+def test_a_date_for_each_node_does_not_hide_the_times_across(read):
+    panel = read("town,updated,2024-01-01,2024-01-02\na,2024-02-01,1,2\nb,2024-02-05,3,4\n")
+    assert panel.values[0, ..., 0].tolist() == [[1, 3], [2, 4]]

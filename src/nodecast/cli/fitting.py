@@ -90,7 +90,7 @@ def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Pane
         raise _already_settled(changed)
     # A target that happens not to vary in this table must not be left out.
     targets = {"targets": own.targets} if len(own.order) > 1 else {}
-    options: dict[str, Any] = reading | covariates | targets
+    options: dict[str, Any] = reading | covariates | targets | {"categorical": tuple(own.categories)}
     panel = nc.read(file, **options)
     kinds = {name: kind for name, kind in panel.roles.kinds.items() if name in own.targets}
     if "kinds" in reading and any(kind != own.kinds.get(name) for name, kind in kinds.items()):

@@ -100,6 +100,16 @@ class Roles:
         sources = {level_name(name, level): name for name, levels in self.categories.items() for level in levels}
         return tuple(dict.fromkeys(sources.get(variable, variable) for variable in getattr(self, role)))
 
+    def setting(self, variable: str, value: float) -> dict[str, float]:
+        """What it means to set a covariate: choosing one level of a category turns the others off."""
+        for name, levels in self.categories.items():
+            variables = [level_name(name, level) for level in levels]
+            if variable in variables:
+                if value != 1:
+                    raise NodecastError(f"{name!r} has one level at a time. Set one of {listed(variables)} to 1.")
+                return dict.fromkeys(variables, 0.0) | {variable: 1.0}
+        return {variable: value}
+
 
 def _with_levels(names: tuple[str, ...], categories: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
     variables: list[str] = []

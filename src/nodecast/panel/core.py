@@ -94,7 +94,7 @@ class Panel:
 
     @classmethod
     def from_labelled(cls, data: Labelled, **meaning: Any) -> Panel:
-        meaning = {"same_nodes": data.same_nodes, "categories": data.categories} | meaning
+        meaning = {"same_nodes": data.same_nodes, "categories": data.categories, **meaning}
         panel = cls.from_array(data.values, data.times, data.nodes, variables=data.variables, runs=data.runs, **meaning)
         axis = replace(panel.axis, elapsed=data.elapsed)
         return replace(panel, axis=axis, source=data.source, timed=data.timed, versions=data.versions)

@@ -15,6 +15,10 @@ from nodecast.panel import Panel, read
 
 COLUMNS = ("Confirmed", "Deaths", "Recovered", "Mortality_Rate", "Testing_Rate")
 VARIABLES = ("confirmed", "deaths", "recovered", "mortality_rate", "testing_rate", "population", "total_deaths")
+TOTALS = 3  # the first columns, which are running totals
+LAST_STATE_FIPS, DC_FIPS = 56, 11  # territories and ships have higher codes
+RATE_PEOPLE = 100_000  # JHU's incidence is for so many
+CG_ODE_START = "2020-04-12"
 Reports = tuple[Float[np.ndarray, "day state column"], pd.DatetimeIndex, list[str], Float[np.ndarray, " state"]]
 
 
@@ -35,10 +39,10 @@ def read_covid(folder: PathLike, mobility: PathLike | None = None) -> Panel:
         ) from None
     reports = np.nan_to_num(reports).clip(0)
     parts = [
-        np.diff(reports[..., :3], axis=0),
-        reports[1:, :, 3:],
+        np.diff(reports[..., :TOTALS], axis=0),
+        reports[1:, :, TOTALS:],
         np.tile(population[:, None], (len(days) - 1, 1, 1)),
-        reports[1:, :, 1:2],
+        reports[1:, :, [COLUMNS.index("Deaths")]],
     ]
     names = list(VARIABLES)
     if mobility is not None:
@@ -75,15 +79,15 @@ def _jhu(folder: Path) -> Reports:
         }
     )
     last = table.loc[days[-1]]
-    states = sorted(last.index[(last["FIPS"] <= 56) & (last["FIPS"] != 11)])  # not DC, the territories or the ships
+    states = sorted(last.index[(last["FIPS"] <= LAST_STATE_FIPS) & (last["FIPS"] != DC_FIPS)])
     reports = np.stack([table[column].unstack().loc[days, states].to_numpy(float) for column in COLUMNS], -1)
-    return reports, days, states, (1e5 * last["Confirmed"] / last["Incident_Rate"])[states].round().to_numpy()
+    return reports, days, states, (RATE_PEOPLE * last["Confirmed"] / last["Incident_Rate"])[states].round().to_numpy()
 
 
 def _cg_ode(folder: Path) -> Reports:
     states, features = (ast.literal_eval((folder / f"{name}_dict.txt").read_text()) for name in ("state", "feature"))
     values = np.concatenate([np.load(folder / f"{part}.npy") for part in ("train", "test")], 1).swapaxes(0, 1)
-    days = pd.date_range("2020-04-12", periods=len(values))
+    days = pd.date_range(CG_ODE_START, periods=len(values))
     return (
         values[..., [features[column] for column in COLUMNS]],
         days,

@@ -88,7 +88,8 @@ def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> Origi
         level, span = _timed(request, place, setting)
         run, step = np.nonzero(span[:, 1:])
         nodes = _node(request, place[0]) if isinstance(place, tuple) else slice(None)
-        values[run, origins.rows[run] + step + 1, nodes, roles.order.index(name)] = level
+        for variable, value in roles.setting(name, level).items():
+            values[run, origins.rows[run] + step + 1, nodes, roles.order.index(variable)] = value
     return origins.on(origins.series.with_values(values))
 
 

@@ -35,7 +35,9 @@ def read_xarray(data: xr.DataArray | xr.Dataset, names: dict[str, str]) -> Label
 
 def _one_array(data: xr.DataArray | xr.Dataset, variable: str) -> xr.DataArray:
     """A dataset's arrays are its variables, unless it has a dimension for them, as a forecast with its bounds does."""
-    if not hasattr(data, "data_vars"):
+    import xarray as xr
+
+    if isinstance(data, xr.DataArray):
         return data
     if variable not in data.dims:
         return data.to_dataarray(variable)

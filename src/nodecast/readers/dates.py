@@ -38,6 +38,7 @@ COMPACT_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d(?:[0-5]\d){0
 COMPACT_YEAR_AND_NUMBER = r"((?:19|20)\d\d)(0[1-9]|[1-4]\d|5[0-3])"
 MONTHS_IN = {"m": 1, "q": 3, "s": 6, "h": 6}
 EPOCH_SECONDS = (3e8, 4.1e9)  # 1979 to 2099
+FIRST_SHEET_DAY = 20_000  # 1954
 SAMPLE = 100  # cells that settle a column's form
 
 _DATE = re.compile("|".join([WEEK, PERIOD, QUARTER_FIRST, YEAR_AND_NUMBER, DAY_AND_MONTH + ".*", YEAR_FIRST, SPELLED]))
@@ -85,7 +86,7 @@ def clock_hours(text: pd.Series) -> pd.Series:
 
 def _may_be_coded(numbers: pd.Series) -> bool:
     """Whether numbers are large enough to spell dates. The smallest that do are a spreadsheet's."""
-    return bool(numbers.median() >= 20_000)
+    return bool(numbers.median() >= FIRST_SHEET_DAY)
 
 
 def _parse(text: pd.Series, place: str, options: Options) -> tuple[pd.Series, str | None]:
@@ -197,9 +198,10 @@ def _numbers(text: pd.Series, place: str, options: Options) -> pd.Series:
 
 
 def _day_and_month(text: pd.Series, place: str, day_first: bool | None) -> pd.Series:
-    short_year = r"^(\d{1,2}[/.\- ]+\d{1,2}[/.\- ]+)(%s)\b"
-    full = text.str.replace(short_year % r"69|[7-9]\d", r"\1century19\2", regex=True)
-    full = full.str.replace(short_year % r"\d\d", r"\1century20\2", regex=True).str.replace("century", "")
+    full = text
+    for century, years in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):
+        parts = full.str.extract(rf"^(\d\d?[/.\- ]+\d\d?[/.\- ]+)((?:{years})\b.*)")
+        full = (parts[0] + century + parts[1]).fillna(full) if parts[0].notna().any() else full
     by_day, by_month = (
         _year_first_or_spelled(full.str.replace(DAY_AND_MONTH, order, regex=True))
         for order in (r"\3-\2-\1", r"\3-\1-\2")

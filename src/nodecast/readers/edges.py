@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from pathlib import Path
 
 import networkx as nx
@@ -19,20 +20,29 @@ def read_edges(path: PathLike, directed: bool = False) -> nx.Graph:
         raise NodecastError(f"There is no file {path}. Check the path of the edge list.")
     try:
         table = pd.read_csv(path, sep=None, engine="python", header=None, dtype=str, keep_default_na=False)
-        first, others = table.iloc[0].str.strip().str.lower(), table.iloc[1:, [0, 1]].to_numpy()
-    except (ValueError, IndexError, OSError) as error:
+        if table.shape[1] < 2:
+            raise ValueError("it has one column")
+    except (ValueError, OSError, csv.Error) as error:
         raise NodecastError(f"{path} is not an edge list ({error}). Give a source and a target on each row.") from None
-    table.index += 1
-    new_words = not any(looks_numeric(cell) or cell in others for cell in table.iloc[0, :2])
-    named = first[0] in ("source", "from") or (len(first) > 2 and not looks_numeric(first[2]))
-    if new_words and not named and len(others) and not looks_numeric(others[0, 0]):
-        raise NodecastError(f"{path}: line 1 may be a header or a link. Start the file with the line source,target.")
-    header = named or (new_words and len(others) > 0)
-    table = table.iloc[int(header) :]
+    table = table.apply(lambda column: column.str.strip())
+    header = _has_header(table, path)
+    weighted = table.shape[1] > 2 and (not header or table.iloc[0, 2].lower() == "weight")
+    rows = table.set_axis(table.index + 1).iloc[1 if header else 0 :]
     graph = nx.DiGraph() if directed else nx.Graph()
-    ends = table[0].str.strip(), table[1].str.strip()
-    if len(first) > 2 and (first[2] == "weight" or not header):
-        graph.add_weighted_edges_from(zip(*ends, to_numbers(table[2], f"{path}: line", Options()), strict=True))
+    if weighted:
+        weights = to_numbers(rows[2], f"{path}: line", Options())
+        graph.add_weighted_edges_from(zip(rows[0], rows[1], weights, strict=True))
     else:
-        graph.add_edges_from(zip(*ends, strict=True))
+        graph.add_edges_from(zip(rows[0], rows[1], strict=True))
     return graph
+
+
+def _has_header(table: pd.DataFrame, path: PathLike) -> bool:
+    first, ends = list(table.iloc[0]), table.iloc[1:, :2].to_numpy()
+    if first[0].lower() in ("source", "from") or (len(first) > 2 and not looks_numeric(first[2])):
+        return True
+    if not len(ends) or any(looks_numeric(cell) or cell in ends for cell in first[:2]):
+        return False
+    if not looks_numeric(ends[0, 0]):
+        raise NodecastError(f"{path}: line 1 may be a header or a link. Start the file with the line source,target.")
+    return True

@@ -7,33 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
-from nodecast.data.names import natural_order
-from nodecast.data.roles import level_name
 from nodecast.data.timeaxis import as_times
 from nodecast.errors import NodecastError
+from nodecast.readers.covariates import read_covariates
 from nodecast.readers.grid import Grid, Versions
 from nodecast.readers.ids import Ids, note_alike, read_ids
 from nodecast.readers.keys import ROLES
 from nodecast.readers.labelled import Labelled
 from nodecast.readers.layout import Layout, infer_layout
-from nodecast.readers.numbers import is_blank
 from nodecast.readers.options import flags
 from nodecast.readers.table import Codes, Content, Table
 from nodecast.readers.tidy import Sheet, tidy
 from nodecast.readers.times import Times, header_times, read_moments, read_times
 
-MOST_LEVELS = 50
 EVERY_NODE = "every node"  # in a wide table of covariates alone
-Cells = Float[np.ndarray, "row column"]
 
 
 def read_sheet(sheet: Sheet) -> Labelled:
     table, gaps = tidy(sheet)
     layout = infer_layout(table)
-    timed = bool(layout.time) or layout.kind == "transposed"
-    if len(gaps) and not timed:
+    if len(gaps) and not layout.timed:
         if sheet.typed:
             raise NodecastError(
                 f"{table.place} {gaps[0]} is empty. With no time column it may be a missed step or mere spacing. "
@@ -43,7 +37,7 @@ def read_sheet(sheet: Sheet) -> Labelled:
     labelled = arrange(table, layout)
     if not sheet.typed:
         labelled = replace(labelled, nodes=_in_own_type(labelled.nodes or [], _typed_nodes(sheet.frame, table, layout)))
-    return replace(labelled, same_nodes=sheet.frame.attrs.get("same_nodes", True))
+    return replace(labelled, same_nodes=sheet.same_nodes)
 
 
 def arrange(table: Table, layout: Layout) -> Labelled:
@@ -56,7 +50,7 @@ def arrange(table: Table, layout: Layout) -> Labelled:
     vintages = read_moments(table, layout.keys["vintage"][0]) if layout.keys["vintage"] else None
     times = _times(table, layout, ids)
     cells, measures, rows = table.numbers(layout.values), list(layout.values), np.arange(len(table))
-    covariates, covariate_names, categories = _covariates(table)
+    covariates, covariate_names, categories = read_covariates(table)
     if layout.kind == "transposed":  # a row for each cell
         rows = rows.repeat(len(measures))
         times = times._replace(codes=np.tile(times.codes, len(table)))
@@ -77,7 +71,7 @@ def arrange(table: Table, layout: Layout) -> Labelled:
         nodes,
         [*variables, *covariate_names],
         ids["run"].names if "run" in ids else None,
-        timed=bool(layout.time) or layout.kind == "transposed",
+        timed=layout.timed,
         source=layout.describe(table),
         elapsed=times.unit,
         categories=categories,
@@ -93,34 +87,6 @@ def _times(table: Table, layout: Layout, ids: dict[str, Ids]) -> Times:
     series = [each.codes for each in ids.values()] or np.zeros(len(table))
     steps = pd.Series(np.arange(len(table))).groupby(series).cumcount().to_numpy()
     return Times(steps, pd.RangeIndex(steps.max() + 1))
-
-
-def _covariates(table: Table) -> tuple[Cells, list[str], dict[str, tuple[str, ...]]]:
-    """A column of text becomes a variable of 0 and 1 for each of its levels."""
-    blocks, names, categories = [np.empty((len(table), 0))], [], {}
-    for name in table.options.covariates:
-        if table.content(name) is not Content.TEXT and name not in table.options.categorical:
-            blocks.append(table.numbers([name]))
-            names.append(name)
-            continue
-        codes, cells = table.distinct(name)
-        text = [str(cell) for cell in cells]
-        # `none` is a treatment like any other.
-        levels = sorted(
-            {cell for cell in text if cell.lower() == "none" or not is_blank(cell, table.options.blanks)},
-            key=natural_order,
-        )
-        if len(levels) > MOST_LEVELS:
-            raise NodecastError(
-                f"The covariate {name!r} has {len(levels):,} different texts, and may have {MOST_LEVELS}. Group them, "
-                "or leave it out."
-            )
-        note_alike(levels)
-        level = np.append(pd.Index(levels).get_indexer(text), -1)[codes, None]
-        blocks.append(np.where(level < 0, np.nan, level == np.arange(len(levels))))
-        names += [level_name(name, each) for each in levels]
-        categories[name] = tuple(levels)
-    return np.hstack(blocks), names, categories
 
 
 def _restarts(steps: Codes) -> dict[str, Ids]:
@@ -142,22 +108,25 @@ def _require_no_doubles(
     if first == second:
         raise NodecastError(f"The header has the time {time} twice. Delete or correct one.")
     what = [f"time {time}", *(f"{role} {each.names[each.codes[again]]!r}" for role, each in ids.items())]
-    remedy = "Delete one, or add a column that tells them apart."
-    for name in table.free:
-        if (
-            table.content(name) in (Content.TEXT, Content.DATE)
-            and name not in layout.time
-            and np.ptp(table.distinct(name).codes[[first, second]])
-        ):
-            if table.content(name) is Content.DATE:
-                remedy = f"Delete one, or pass {flags('vintage', [name])} if the later report revises the earlier."
-            else:
-                as_nodes, as_runs = (flags(role, [*layout.keys[role], name]) for role in ("node", "run"))
-                remedy = f"Delete one or, if {name!r} tells series apart, pass {as_nodes}, or {as_runs}."
-            break
     raise NodecastError(
-        f"{table.line(second)} is a duplicate of {table.line(first).lower()} ({', '.join(what)}). {remedy}"
+        f"{table.line(second)} is a duplicate of {table.line(first).lower()} ({', '.join(what)}). "
+        f"{_remedy_for_doubles(table, layout, [first, second])}"
     )
+
+
+def _remedy_for_doubles(table: Table, layout: Layout, rows: list[int]) -> str:
+    """Offers the first column of dates or text in which the two rows differ."""
+    for name in table.free:
+        content = table.content(name)
+        if name in layout.time or content not in (Content.TEXT, Content.DATE):
+            continue
+        if len(set(table.distinct(name).codes[rows])) == 1:
+            continue
+        if content is Content.DATE:
+            return f"Delete one, or pass {flags('vintage', [name])} if the later report revises the earlier."
+        as_nodes, as_runs = (flags(role, [*layout.keys[role], name]) for role in ("node", "run"))
+        return f"Delete one or, if {name!r} tells series apart, pass {as_nodes}, or {as_runs}."
+    return "Delete one, or add a column that tells them apart."
 
 
 def _names(ids: dict[str, Ids], measures: list[str]) -> tuple[list[str], list[str]]:

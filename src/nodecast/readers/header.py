@@ -16,6 +16,8 @@ from nodecast.readers.words import Strength, hint
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 LOOKED_AT = 40  # the first columns, which are enough to tell a header from data
+LINE_START = 800  # characters that show a line's separator
+SPACED_SHARE = 1 / 3  # of the lines, which spaces must cut
 NEARLY_ALL = 0.9
 MOST_TITLE_CELLS = 3
 DATA = (Content.NUMBER, Content.DATE, Content.ELAPSED)
@@ -29,21 +31,20 @@ class Header(NamedTuple):
 
 
 def split(lines: list[str], separator: str) -> Lines:
-    """A row for each line, so that both have the same numbers. A quoted cell may go on over the following lines."""
     lines = [line.strip() for line in lines] if separator == " " else lines
     return [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
 
 
 def find_separator(lines: list[str]) -> str:
-    """The first that cuts numbers or dates out of many lines. Spaces are in any title, so they must cut most."""
-    filled = [line[: 20 * LOOKED_AT] for line in lines if line.strip()]
+    """The first that cuts numbers or dates out of many lines. Spaces are in any title, so they must cut more."""
+    filled = [line[:LINE_START] for line in lines if line.strip()]
 
     def cuts(separator: str) -> int:
         rows = split([line for line in filled if separator in line], separator)
         return sum(len(row) > 1 and any(content_of(cell) in DATA for cell in row) for row in rows)
 
     counts = {separator: cuts(separator) for separator in SEPARATORS}
-    if 3 * counts[" "] < len(filled):
+    if counts[" "] < SPACED_SHARE * len(filled):
         counts[" "] = 0
     if not any(counts.values()):  # a table of text alone
         counts = {separator: sum(separator in line for line in filled) for separator in SEPARATORS[:-1]}

@@ -72,7 +72,7 @@ def needed_labels(table: Table, time: Columns, labels: list[str], columns: Seque
 def untimed_labels(table: Table, labels: list[str]) -> list[str]:
     """Without times, no row is another's double. Text is a key if it repeats, and numbers if their name says so."""
     varied = [name for name in _one_of_each(table, labels) if 1 < table.count(name) <= len(table) / 2]
-    named = {}
+    named: dict[str | None, str] = {}
     for name in varied:
         role, strength = hint(name)
         sizes = np.bincount(table.distinct(name).codes + 1)[1:]

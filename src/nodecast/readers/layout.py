@@ -9,20 +9,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pandas as pd
+
 from nodecast.errors import NodecastError, listed
 from nodecast.readers.keys import ROLES, Keys, assign_roles, find_labels, given_keys, needed_labels, untimed_labels
 from nodecast.readers.numbers import looks_numeric
 from nodecast.readers.options import Columns, flags
 from nodecast.readers.table import Content, Table, content_of
-from nodecast.readers.time_columns import (
-    candidates,
-    unnamed_time,
-)
+from nodecast.readers.time_columns import candidates, one_way, unnamed_time
 from nodecast.readers.values import measures, worth_forecasting
 from nodecast.readers.words import Strength, hint
 
 NEARLY_UNIQUE = 0.9  # of the rows. The rest are then doubles to report, and no reason for another layout.
-CLEARLY_FULLER = 1.25
+CLEARLY_FULLER = 1.25  # times another reading's share of its grid
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,16 @@ class Layout:
     keys: Keys
     values: Columns
 
+    @property
+    def timed(self) -> bool:
+        return bool(self.time) or self.kind == "transposed"
+
     def describe(self, table: Table) -> str:
         roles = {"time": self.time} | {f"{role}s": self.keys[role] for role in ("node", "run", "variable", "vintage")}
         used = {*self.values, *table.options.covariates, *(name for names in roles.values() for name in names)}
         parts = [f"{self.kind} table"]
         parts += [f"{role} in {' and '.join(map(repr, names))}" for role, names in roles.items() if names]
-        if not self.time and self.kind != "transposed":
+        if not self.timed:
             parts.append("no time column")
         if unused := [name for name in table.columns if name not in used]:
             parts.append(f"leaving out {listed(unused)}")
@@ -56,7 +59,7 @@ class _Reading(NamedTuple):
 
 def infer_layout(table: Table) -> Layout:
     options = table.options
-    ranks = [[options.time]] if options.time else [] if table.untimed else candidates(table)
+    ranks = [[options.time]] if options.time else candidates(table)
     if across := _times_across(table, ranks):
         return _transposed(table, across)
     if not ranks and not table.untimed:
@@ -123,24 +126,25 @@ def _untimed_reading(table: Table) -> _Reading:
 
 def _times_across(table: Table, ranks: list[list[Columns]]) -> Columns:
     """The columns whose names are times, if the table is transposed."""
-    layout, free = table.options.layout, [*table.free, *table.options.value]
-    if layout in ("wide", "long") or (
-        layout is None and (table.untimed or any(table.count(*time) > 1 for rank in ranks for time in rank))
-    ):
+    options, names = table.options, [*table.free, *table.options.value]
+    if options.layout != "transposed" and (options.layout or options.time or table.untimed):
         return ()
-    contents = {name: content_of(name) for name in free}
-    dated = tuple(name for name in free if contents[name] in (Content.DATE, Content.ELAPSED))
-    numbered = tuple(name for name in free if contents[name] is Content.NUMBER and looks_numeric(name))
-    labelled = given_keys(table) or any(
-        table.content(name) is Content.TEXT or hint(name).role == "node" for name in free
-    )
-    if len(dated) > max(len(numbered), 1):
-        return dated
-    if layout or (labelled and not ranks and len(numbered) > max(len(free) / 2, 1)):
+    dated = tuple(name for name in names if content_of(name) in (Content.DATE, Content.ELAPSED))
+    numbered = tuple(name for name in names if looks_numeric(name) and content_of(name) is Content.NUMBER)
+    if options.layout:
         if not (dated or numbered):
             raise NodecastError("A transposed table needs times in its header. Check --layout.")
-        return numbered or dated
-    return ()
+        return max(dated, numbered, key=len)
+    text = [name for name in table.free if table.content(name) is Content.TEXT]
+    if len(dated) > max(len(numbered), 1):
+        # A column of dates is the time, unless each row is a node, whose first or last report it dates.
+        time_down = any(table.count(*time) > 1 for rank in ranks for time in rank)
+        return () if time_down and table.count(*text) < len(table) else dated
+    labelled = text or given_keys(table) or any(hint(name).role == "node" for name in names)
+    if ranks or not labelled or len(numbered) <= max(len(names) / 2, 1):
+        return ()
+    numbers = pd.to_numeric(pd.Series(numbered).str.replace(",", "."), errors="coerce")
+    return numbered if one_way(numbers.to_numpy(float)) else ()
 
 
 def _transposed(table: Table, times: Columns) -> Layout:

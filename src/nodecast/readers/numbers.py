@@ -94,18 +94,20 @@ def to_numbers(column: pd.Series, place: str, options: Options) -> Float[np.ndar
     return np.append(numbers, np.nan)[codes]
 
 
-def blank_markers(cells: Float[np.ndarray, "row column"], declared: Collection[str] | None) -> list[float]:
-    """The numbers that stand for a blank: those declared, or else the sentinels that lie far from all other values."""
+def without_markers(
+    cells: Float[np.ndarray, "row column"], declared: Collection[str] | None
+) -> tuple[Float[np.ndarray, "row column"], list[float]]:
+    """Blank the numbers that stand for a blank: those declared, or else sentinels. Also gives those that were found."""
+    marked = np.zeros(cells.shape, bool)
     if declared is not None:
-        numbers = _parse(pd.Series(list(declared), dtype=str).str.replace(",", "."), ".")
-        return numbers[~np.isnan(numbers)].tolist()
-    found = set()
-    for extremes in (np.fmin.reduce(cells), np.fmax.reduce(cells)):
-        for column in np.flatnonzero(np.isin(extremes, SENTINELS)):
-            shares = cells[:, column] / extremes[column]
-            if not np.any((shares > NEAR_SENTINEL) & (shares < 1)):
-                found.add(float(extremes[column]))
-    return sorted(found)
+        marked = np.isin(cells, _parse(pd.Series(list(declared), dtype=str).str.replace(",", "."), "."))
+    else:
+        for extremes in (np.fmin.reduce(cells), np.fmax.reduce(cells)):
+            for column in np.flatnonzero(np.isin(extremes, SENTINELS)):
+                shares = cells[:, column] / extremes[column]
+                if not np.any((shares > NEAR_SENTINEL) & (shares < 1)):
+                    marked[:, column] |= shares == 1
+    return (np.where(marked, np.nan, cells), np.unique(cells[marked]).tolist()) if marked.any() else (cells, [])
 
 
 def _parse(typed: pd.Series, decimal: str) -> Float[np.ndarray, " cell"]:

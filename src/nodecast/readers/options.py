@@ -57,7 +57,7 @@ class Options:
             require_known("option", name, [option.name for option in fields(cls)])
             if name in CHOICES:
                 require_known(f"choice of {name}", value, CHOICES[name])
-        lists = {name: as_names(given[name]) for name in (*COLUMN_OPTIONS, "blanks") if name in given}
+        lists: dict[str, Any] = {name: as_names(given[name]) for name in (*COLUMN_OPTIONS, "blanks") if name in given}
         return cls(**given | lists)
 
 

@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 
 from nodecast.errors import require_known
 from nodecast.readers.dates import looks_elapsed, looks_like_date
-from nodecast.readers.numbers import TRUTHS, blank_markers, find_decimal, is_blank, meant_as_number, to_numbers
+from nodecast.readers.numbers import TRUTHS, find_decimal, is_blank, meant_as_number, to_numbers, without_markers
 from nodecast.readers.options import COLUMN_OPTIONS, NO_TIME, Options
 
 Codes = Int[np.ndarray, " row"]
@@ -131,7 +131,7 @@ class Table:
             groups = self.groups(sorted(key))
             seen = np.zeros(groups.max() + 1, bool)
             seen[groups] = True
-            self._counts[key] = np.count_nonzero(seen)
+            self._counts[key] = int(np.count_nonzero(seen))
         return self._counts[key]
 
     def fill(self, times: Sequence[str], labels: Sequence[str]) -> float:
@@ -155,9 +155,9 @@ class Table:
         options = replace(self.options, decimal=decimal)
         parsed = {name: to_numbers(self.frame[name], self.place, options) for name in typed}
         cells = self.frame[list(names)].assign(**parsed).to_numpy(float, na_value=np.nan)
-        if names and (markers := blank_markers(cells, options.blanks)):
+        cells, markers = without_markers(cells, options.blanks)
+        if markers:
             self.notes.append(f"{' and '.join(f'{marker:g}' for marker in markers)} as blank")
-            cells = np.where(np.isin(cells, markers), np.nan, cells)
         return cells
 
     def _sampled_content(self, name: str) -> Content:

@@ -30,23 +30,24 @@ class Sheet:
     place: str
     options: Options
     typed: bool = False
+    same_nodes: bool = True  # as a simulation's Parquet file records it
 
 
 def sheet_of_frame(frame: pd.DataFrame | pd.Series, options: Options) -> Sheet:
     """An index counts as columns, unless it merely numbers the rows."""
-    frame, attrs = pd.DataFrame(frame), frame.attrs
+    same_nodes, frame = frame.attrs.get("same_nodes", True), pd.DataFrame(frame)
     if isinstance(frame.columns, pd.MultiIndex):
         raise NodecastError("The table has several levels of column names. Stack it into a long table first.")
     index = frame.index
-    numbers_rows = pd.api.types.is_integer_dtype(index) and not (
-        len(index) and YEARS[0] <= index.min() <= index.max() <= YEARS[1]
-    )
-    if any(index.names) or not numbers_rows:
+    if (
+        any(index.names)
+        or not pd.api.types.is_integer_dtype(index)
+        or YEARS[0] <= index.min() <= index.max() <= YEARS[1]
+    ):
         unnamed = "time" if index.dtype.kind in "fmM" and "time" not in frame.columns else f"{UNNAMED}0"
-        names = [name or unnamed + "_" * level for level, name in enumerate(index.names)]
+        names = [name or (f"{unnamed}.{level}" if level else unnamed) for level, name in enumerate(index.names)]
         frame = frame.reset_index(names=names, drop=set(names) <= set(frame.columns))
-    frame.attrs = attrs
-    return Sheet(frame, "Row", options)
+    return Sheet(frame, "Row", options, same_nodes=same_nodes)
 
 
 def tidy(sheet: Sheet, keep_gaps: bool = False) -> tuple[Table, pd.Index]:
@@ -99,11 +100,13 @@ def _empty_rows(frame: pd.DataFrame) -> RowMask:
 
 def _end_of_table(frame: pd.DataFrame, empty: RowMask, place: str) -> int:
     """Where the notes under a table start: after an empty row, or in a column of times at the very end."""
+    few = max(frame.shape[1] * NOTE_SHARE, 1)
 
     def is_note(row: int) -> bool:
-        return _is_note(frame.iloc[row], few)
+        cells = frame.iloc[row].dropna()
+        contents = [content_of(str(cell).strip()) for cell in cells] if len(cells) <= few else []
+        return contents[:1] == [Content.TEXT] and Content.NUMBER not in contents
 
-    few = max(frame.shape[1] * NOTE_SHARE, 1)
     if empty.all() or frame.shape[1] < 2:
         return len(frame)
     first = int(empty.argmin())
@@ -127,13 +130,6 @@ def _end_of_table(frame: pd.DataFrame, empty: RowMask, place: str) -> int:
     return end
 
 
-def _is_note(row: pd.Series, few: float) -> bool:
-    if row.count() > few:
-        return False
-    contents = [content_of(str(cell).strip()) for cell in row.dropna()]
-    return contents[:1] == [Content.TEXT] and Content.NUMBER not in contents
-
-
 def _unpacked(column: pd.Series) -> pd.DataFrame:
     """SDMX's tab-separated tables, which Eurostat uses, pack their keys into one column: `sex,unit,geo\\time`."""
     names = str(column.name).partition("\\")[0].split(",")
@@ -151,7 +147,7 @@ def _times_as_header(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _months_down(frame: pd.DataFrame) -> pd.DataFrame:
     """A row for each year and a column for each month is one series. Other numbers in the row sum up the year."""
-    months = [name for name in frame.columns if len(name) <= len("september") and re.fullmatch(MONTH, name.lower())]
+    months = [name for name in frame.columns if re.fullmatch(MONTH, name.lower())]
     if len(months) != 12 or not any(is_one_of(name, DATE_PARTS["year"][0]) for name in frame.columns):
         return frame
     keys = [name for name in frame.columns if hint(name).role or is_one_of(name, DATE_PARTS["year"][0])]

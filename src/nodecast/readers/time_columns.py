@@ -39,7 +39,7 @@ PART_NAMES = {name for names in DATE_PARTS.values() for name in " ".join(names).
 
 def candidates(table: Table) -> list[list[Columns]]:
     """Sets of columns that may be the time, in ranks. A lower rank is tried only if a higher explains nothing."""
-    free = table.free
+    free = [] if table.untimed else table.free
     dates = [name for name in free if _holds_dates(table, name)]
     others = [name for name in free if name not in dates and table.content(name) in (Content.NUMBER, Content.ELAPSED)]
     parts = date_parts(table, [name for name in free if name not in dates])
@@ -54,7 +54,7 @@ def candidates(table: Table) -> list[list[Columns]]:
         plain = [(name,) for name in names if name in moving]
         return plain + ([(name, *clock) for name in names] if clock else [])
 
-    ranks = [
+    ranks: list[list[Columns]] = [
         with_clock(sure),
         with_clock(sorted((name for name in moving if name not in sure), key=lambda name: "end" not in name.lower())),
         [time for time in in_parts if table.count(*time) > 1] or in_parts[:1] if chain else [],

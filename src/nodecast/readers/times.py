@@ -105,7 +105,7 @@ def _far_off(times: pd.Index) -> int | None:
     if len(times) < FEWEST_TO_JUDGE:
         return None
     dated = times.dtype.kind not in "iuf"
-    gaps = np.diff(times.asi8 if dated else times.to_numpy(float)).astype(float)  # type: ignore[attr-defined]
+    gaps = np.diff(times.asi8 if dated else times.to_numpy(float)).astype(float)
     few = int(STRAY_SHARE * len(times)) + 1
     far = np.flatnonzero(gaps > (FAR_DATE if dated else FAR_NUMBER) * gaps[few:-few].max())
     if not len(far):

@@ -13,6 +13,7 @@ from nodecast.readers.times import read_times
 from nodecast.readers.words import MAIN_VALUES, ROW_NUMBERS, UNNAMED, Strength, bare, hint, is_one_of
 
 FEWEST_TO_VARY = 3  # rows of a series, before a column that stays the same counts as one that never changes
+SHORT_NAME = 2  # letters
 FIRST_LOOK = 10_000  # rows in which most columns already vary
 
 
@@ -50,10 +51,10 @@ def _numbers_rows(table: Table, name: str) -> bool:
 
 
 def _retells_time(table: Table, name: str, time: Columns) -> bool:
-    """Such as a year or a week beside the date. A lone letter is too often a measurement that happens to rise."""
+    """Such as a year or a week beside the date. A short name is too often a measurement that happens to rise."""
     role, strength = hint(name)
     usual = (role == "time" and strength >= Strength.USUAL) or bare(name) in PART_NAMES
-    if not time or not usual or len(bare(name)) <= len("mo") or table.content(name) is Content.BLANK:
+    if not time or not usual or len(bare(name)) <= SHORT_NAME or table.content(name) is Content.BLANK:
         return False
     numbers = table.rough_numbers(name)
     if _counts_on(numbers) or len(numbers) < len(table):
