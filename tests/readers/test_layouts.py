@@ -179,3 +179,13 @@ def test_numbered_samples_are_not_times(read):
 def test_a_date_for_each_node_does_not_hide_the_times_across(read):
     panel = read("town,updated,2024-01-01,2024-01-02\na,2024-02-01,1,2\nb,2024-02-05,3,4\n")
     assert panel.values[0, ..., 0].tolist() == [[1, 3], [2, 4]]
+
+
+def test_a_time_of_day_counts_only_where_the_date_is_not_enough(read):
+    visits = long_table(site=["a", "b"]).assign(time=[f"9:{minute:02}" for minute in range(32)])
+    assert read(csv(visits)).values.shape == (1, 16, 2, 1)
+    assert read(csv(long_table(at=["9:30", "15:30"]))).values.shape == (1, 32, 1, 1)
+
+
+def test_readings_that_were_never_made_are_no_times(read):
+    assert read("Time,A1\n1:00:00,5\n2:00:00,6\n0:00:00,\n0:00:00,\n").times.tolist() == [[1, 2]]

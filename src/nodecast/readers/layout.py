@@ -84,7 +84,9 @@ def _reading(table: Table, time: Columns, others: set[str]) -> _Reading:
     labels = find_labels(table, time, columns)
     needed = needed_labels(table, time, labels, columns)
     keys = [*given_keys(table), *needed]
-    return _Reading(time, labels, needed, table.count(*time, *keys) / len(table), table.fill(time, keys))
+    named = [name for name in labels if hint(name).role == "node" and table.content(name) is Content.TEXT]
+    fill = table.fill(time, keys or named[:1])
+    return _Reading(time, labels, needed, table.count(*time, *keys) / len(table), fill)
 
 
 def _best_reading(table: Table, ranks: list[list[Columns]]) -> _Reading:

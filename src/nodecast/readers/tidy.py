@@ -63,6 +63,7 @@ def tidy(sheet: Sheet, keep_gaps: bool = False) -> tuple[Table, pd.Index]:
     gaps = frame.index[inner][empty[inner]]
     if empty.any():
         frame = frame.iloc[inner] if keep_gaps else frame[~empty]
+    frame = _without_unmade_readings(frame)
     if "\\" in frame.columns[0]:
         frame = pd.concat([_unpacked(frame.iloc[:, 0]), frame.iloc[:, 1:]], axis=1)
         options = replace(options, drop_flags=True)
@@ -128,6 +129,14 @@ def _end_of_table(frame: pd.DataFrame, empty: RowMask, place: str) -> int:
             elif not empty[row]:
                 break
     return end
+
+
+def _without_unmade_readings(frame: pd.DataFrame) -> pd.DataFrame:
+    """An instrument that is stopped early leaves rows with no values at time zero."""
+    end = len(frame)
+    while end > 1 and re.fullmatch("0?0:00:00", "".join(map(str, frame.iloc[end - 1].dropna())).strip()):
+        end -= 1
+    return frame.iloc[:end]
 
 
 def _unpacked(column: pd.Series) -> pd.DataFrame:

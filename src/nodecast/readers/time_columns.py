@@ -58,6 +58,7 @@ def candidates(table: Table) -> list[list[Columns]]:
         with_clock(sure),
         with_clock(sorted((name for name in moving if name not in sure), key=lambda name: "end" not in name.lower())),
         [time for time in in_parts if table.count(*time) > 1] or in_parts[:1] if chain else [],
+        [(date, name) for date in moving for name in others if table.content(name) is Content.ELAPSED],
         [(name,) for name in others if hint(name) == SURE_TIME],
         [(name,) for name in others if hint(name) != SURE_TIME and _shows_time(table, name, parts)],
         [(parts["day"], *clock)] if "day" in parts and clock and not chain else [],
