@@ -43,10 +43,9 @@ def test_they_teach_and_are_not_forecast(weekly, taught, invoke, tmp_path):
     weekly.to_csv(tmp_path / "cases.csv", index=False)
     older = np.random.default_rng(0).poisson(30, (30, 2))
     np.savetxt(tmp_path / "older.csv", older, delimiter=",", fmt="%d")
-    result = invoke(
-        "forecast", "cases.csv", "--horizon", 2, "--model", "pupil", "--related", "older.csv", "--no-header"
-    )
+    result = invoke("forecast", "cases.csv", "--horizon", 2, "--model", "pupil", "--related", "older.csv")
     assert result.returncode == 0 and len(result.stdout.splitlines()) == 1 + 2 * 3
+    assert "Pest" in result.stdout
     np.testing.assert_array_equal(taught[0][0], older[:, 0])
 
 

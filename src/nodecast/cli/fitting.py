@@ -1,5 +1,6 @@
 """`nodecast fit`, and how every command comes by its model: it fits one, or opens a saved one."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -103,10 +104,16 @@ def read_related(files: list[Path] | None, reading: dict[str, Any]) -> list["nc.
     """They are spelt as the main table is."""
     from nodecast.readers.options import SPELLING_OPTIONS
 
-    spelling = {name: value for name, value in reading.items() if name in (*SPELLING_OPTIONS, "header")}
+    spelling = {name: value for name, value in reading.items() if name in SPELLING_OPTIONS}
+    return [_read_history(file, spelling) for file in files or []]
+
+
+def _read_history(file: Path, spelling: dict[str, Any]) -> "nc.Panel":
     try:
-        return [nc.read(file, **spelling) for file in files or []]
+        return nc.read(file, **spelling)
     except NodecastError as error:
+        with suppress(NodecastError):  # its nodes need no names, so a first row of numbers can be data
+            return nc.read(file, header=False, **spelling)
         raise NodecastError(
             f"{error} Flags that name columns reach only the main table, though: save a related one with a column of "
             "dates and one for each node, or read it in Python."

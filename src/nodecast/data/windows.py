@@ -163,7 +163,9 @@ class Origins:
         return np.where(valid, values, np.nan)
 
 
-def at_leads(now: Float[np.ndarray, "origin 1 node variable"], path: Window, leads: Leads) -> Window:
+def at_leads(
+    now: Float[np.ndarray, "origin 1 node variable"], path: Window, leads: Float[np.ndarray, "origin time"]
+) -> Float[np.ndarray, "origin time node variable"]:
     """Read a forecast at whole steps ahead at any leads, through a curve that does not overshoot."""
     leads = leads.clip(0, path.shape[1])
     if np.all(np.abs(leads - leads.round()) < WHOLE) and leads.min() > 0.5:

@@ -101,7 +101,9 @@ class Prediction:
         if unfamiliar.any():
             sizes = np.where(unfamiliar, walk_sizes(self.history.observed, leads), sizes)
             reach = np.where(unfamiliar, np.inf, reach)
-        events = calibration.intermittence.events(self.history.observed, self.centre, leads)
+        events = calibration.intermittence.events(
+            self.history.observed, self.centre, leads, rare_only=offsets is not None
+        )
         return Distribution(self.centre, np.hypot(sizes, self.doubt), calibration.draws, reach, offsets, events)
 
     def _offsets_at_leads(self) -> Quantiles | None:

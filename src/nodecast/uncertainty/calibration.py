@@ -45,7 +45,7 @@ class Calibration:
         recent, errors = Recent.of(task.held_out), truth - forecast
         intermittence = Intermittence.fit(task, forecast)
         regular = np.where(task.varies, errors, np.nan)
-        if events := intermittence.events(task.held_out, forecast, leads):
+        if events := intermittence.events(task.held_out, forecast, leads, rare_only=held_out.quantiles is not None):
             regular[events.cells] = np.nan
         if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))):
             regular = errors

@@ -14,7 +14,9 @@ from nodecast.forecasters.base import LEVELS
 LEVEL_SCORES = ndtri(LEVELS)
 SHARES = np.linspace(0, 1, 6)
 LOG_STRETCHES = np.linspace(-1, 0.8, 19)
-USUAL_SHARE, SHARE_DOUBT, STRETCH_DOUBT = 0.8, 0.25, 0.15  # what is believed before any held-out error is seen
+# The log odds against giving up the own quantiles, and against stretching them e-fold. One held-out stretch is often
+# all calm or all storm, so it must speak clearly.
+AGAINST_DROPPING, AGAINST_STRETCHING = 15.0, 40.0
 MOST_SCORED_CELLS = 4000
 
 
@@ -42,7 +44,7 @@ class OwnQuantiles:
                 for share, log in zip(shares, logs, strict=True)
             ]
         )
-        surprise = ((shares - USUAL_SHARE) / SHARE_DOUBT) ** 2 / 2 + (logs / STRETCH_DOUBT) ** 2 / 2
+        surprise = AGAINST_DROPPING * (1 - shares) + AGAINST_STRETCHING * np.abs(logs)
         belief = softmax(-evidence * np.log(losses + 1e-300) - surprise)
         return cls(float(belief @ shares), float(np.exp(belief @ logs)))
 

@@ -24,6 +24,7 @@ AWAKE = 5  # after so many events in a row, a series has left zero behind
 FEWEST_VALUES = 6
 ZERO_SHARE = 0.3  # of the values in either span, from which a series counts as intermittent
 ACTIVE = 3.0  # usual sizes: a forecast above this has done so too
+RARE = 0.25  # usual sizes: a forecast below this says that the next value is most likely zero
 SHORT_PRIOR = 4.0  # the short span's rate starts from the long one's, as if that had so many values
 # The log odds of an event: a constant, the long and the short span's, the forecast, and the lead.
 USUAL_WEIGHTS = (0.0, 0.75, 0.25, 0.0, 0.0)
@@ -73,11 +74,14 @@ class Intermittence:
         table = np.exp(quantile_table(np.log(sample)))
         return cls(usual_size, _fit_log_odds(x, truth[cells] > 0, task.horizon), table)
 
-    def events(self, origins: Origins, forecast: Window, leads: Leads) -> Events | None:
+    def events(self, origins: Origins, forecast: Window, leads: Leads, rare_only: bool) -> Events | None:
+        """A forecaster with its own quantiles knows of zeros, and needs this for the `rare_only`."""
         values = origins.series.values[..., : origins.series.targets]
         if not np.any(values == 0):
             return None
         cells, features, size = _describe(origins, forecast, leads, self.usual_size)
+        if rare_only:
+            cells &= forecast < RARE * size
         chance = expit(sum(weight * feature for weight, feature in zip(self.weights, features, strict=True)))
         whole = ~np.any(values % 1 > 0, axis=1, keepdims=True) & ~(np.asarray(self.usual_size) < 1)
         return Events(cells, np.maximum(chance, RAREST), size, self.table, whole[origins.runs])
