@@ -95,9 +95,10 @@ def test_a_wild_value_is_fitted_as_a_blank(row, rng):
 def test_a_jump_in_the_latest_value_may_be_real_or_not(rng):
     values = 20 + rng.standard_normal((120, 4))
     values[-1, 0] = 200
-    with pytest.warns(nc.NodecastWarning, match="Node '0' .* far outside"):
-        low, high = bounds(nc.fit(panel(values), 2, model="ridge"), values)[..., 0]
-    assert np.all((low < 20) & (high > 200))
+    with pytest.warns(nc.NodecastWarning, match="first 200 for node '0' at time 119"):
+        forecast = nc.fit(panel(values), 2, model="ridge").forecast(panel(values))
+    low, high, highest = forecast.quantiles([0.1, 0.9, 0.975])[:, 0, :, 0, 0]
+    assert np.all((low > 17) & (high < 23) & (highest > 200))
 
 
 def test_regular_spikes_and_real_surges_are_not_wild(rng):

@@ -15,10 +15,11 @@ FEWEST_VALUES = 12
 TRIMMED, TRIMMED_SHARE = 2, 0.01  # the bulk lacks so many values at each end, and this share more
 ISOLATED = 0.1  # a value is part of a real surge if a neighbour in time goes this share of the way with it
 
+TargetMoment = Float[np.ndarray, "#node target"]
 Cells = Bool[np.ndarray, "run time node variable"]
 
 
-def wild_cells(series: Series, per_node: bool, usual: tuple[Moment, Moment] | None = None) -> Cells:
+def wild_cells(series: Series, per_node: bool, usual: tuple[TargetMoment, TargetMoment] | None = None) -> Cells:
     """`usual` is a range of each target that is known to be normal. Known covariates are never wild."""
     values = series.values[..., : series.unknown]
     low, high, intermittent = _bulk(values, per_node)

@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 from nodecast.data.timeaxis import ON_GRID
 from nodecast.resources import require_memory
 
-Run = tuple[Float[np.ndarray, " time"], Float[np.ndarray, "time node variable"]]
+Run = tuple[Float[np.ndarray, " _time"], Float[np.ndarray, "_time node variable"]]  # runs differ in length
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from nodecast.threads import in_parallel
 # The levels at which a forecaster gives its own quantiles.
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99])
 MEDIAN = len(LEVELS) // 2
-Quantiles = Float[np.ndarray, "level origin step node target"]
+Quantiles = Float[np.ndarray, "level origin quantile_step node target"]  # a rollout has them for its first steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Outlook:
         if not unseen.any():
             return self
         lacking = unseen & np.isnan(self.points)
-        quantiles = None if self.quantiles is None else np.where(lacking, guess, self.quantiles)
+        quantiles = None if self.quantiles is None else np.where(lacking[:, :1], guess, self.quantiles)
         return Outlook(np.where(lacking, guess, self.points), quantiles)
 
 

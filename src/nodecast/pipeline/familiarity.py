@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from nodecast.data.outliers import hidden, wild_cells
 from nodecast.data.windows import Origins
@@ -27,32 +27,30 @@ class Familiarity:
     origins: Origins  # what the forecaster may read: no wild value, and no unfamiliar node outside its fitted range
     observed: Origins  # the same with the unfamiliar nodes as they were given
     unfamiliar: Nodes  # the model has learnt nothing that holds for them
+    jumps: Float[np.ndarray, "run 1 node target"]  # to a latest value that is wild, and so may yet prove real
     notes: tuple[str, ...]
 
     @classmethod
     def of(cls, request: Request, limits: Limits) -> Self:
         given, per_node = request.origins, request.schema.nodes is not None
         wild = wild_cells(given.series, per_node, (limits.lowest, limits.highest))
-        tamed = given.on(hidden(given.series, wild))
-        foreign = _in_other_units(tamed, limits)
+        observed = readable = given.on(hidden(given.series, wild))
+        foreign = _in_other_units(observed, limits)
         _refuse_other_units(request, limits, foreign, per_node)
-        # Nothing tells a slip in the very latest value from a real jump.
-        jumped = tamed.last_rows()[:, None] < given.last_rows()[:, None]
-        unfamiliar = jumped
+        unfamiliar = np.zeros_like(foreign)
         if per_node:
-            low, high = tamed.extremes()
+            low, high = observed.extremes()
             changed = limits.steady & ((low < limits.lowest) | (high > limits.highest))
-            far = limits.beyond(tamed.last()) > FAR
-            unfamiliar = jumped | foreign | far | changed | (limits.scanty & ~np.isnan(low))
-        notes = _notes(request, wild[..., : given.series.targets] & ~jumped, unfamiliar)
-        if not unfamiliar.any():
-            return cls(tamed, tamed, unfamiliar, notes)
-        readable, observed = tamed.series.values.copy(), tamed.series.values.copy()
-        targets = np.s_[..., : given.series.targets]
-        np.copyto(readable[targets], readable[targets].clip(limits.lowest, limits.highest), where=unfamiliar)
-        np.copyto(observed[targets], given.series.values[targets], where=jumped)
-        series = given.series
-        return cls(given.on(series.with_values(readable)), given.on(series.with_values(observed)), unfamiliar, notes)
+            far = limits.beyond(observed.last()) > FAR
+            unfamiliar = foreign | far | changed | (limits.scanty & ~np.isnan(low))
+        if unfamiliar.any():
+            values = observed.series.values.copy()
+            targets = values[..., : given.series.targets]
+            np.copyto(targets, targets.clip(limits.lowest, limits.highest), where=unfamiliar)
+            readable = given.on(given.series.with_values(values))
+        jumps = np.nan_to_num(given.last() - observed.last())
+        notes = _notes(request, wild[..., : given.series.targets], unfamiliar)
+        return cls(readable, observed, unfamiliar, jumps, notes)
 
 
 def _in_other_units(origins: Origins, limits: Limits) -> Nodes:
@@ -97,6 +95,6 @@ def _notes(request: Request, wild: Bool[np.ndarray, "run time node target"], unf
         names = [request.node_name(node) for node in np.flatnonzero(unfamiliar.any((0, 1, 3))).tolist()]
         notes.append(
             f"Node {listed(names)} had too little past at the fit, or now lies far outside it, so its last value is "
-            "carried on, with an interval from its own changes. Check that value, or fit again once there are more."
+            "carried on, with an interval from its own changes. Check its units, or fit again."
         )
     return tuple(notes)

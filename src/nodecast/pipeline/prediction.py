@@ -104,7 +104,9 @@ class Prediction:
         events = calibration.intermittence.events(
             self.history.observed, self.centre, leads, rare_only=offsets is not None
         )
-        return Distribution(self.centre, np.hypot(sizes, self.doubt), calibration.draws, reach, offsets, events)
+        return Distribution(
+            self.centre, np.hypot(sizes, self.doubt), calibration.draws, reach, self.history.jumps, offsets, events
+        )
 
     def _offsets_at_leads(self) -> Quantiles | None:
         """Past the steps that the forecaster gave them for, they grow as other errors do."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from jaxtyping import Float
 
-Cells = Float[np.ndarray, "*cell"]
+Cells = Float[np.ndarray, "*#cell"]
 METRICS = ("mae", "rmse", "mape")
 
 

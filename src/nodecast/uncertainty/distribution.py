@@ -14,6 +14,7 @@ from nodecast.uncertainty.zeros import Events
 
 Scores = Float[np.ndarray, "draw #origin #step #node #target"]
 Draws = Float[np.ndarray, "draw origin step node target"]
+JUMP_SCORES = (1.645, 1.95)  # a wild latest value lies outside the 90% interval, and inside the 95%
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Distribution:
     sizes: Window
     draws: Table
     reach: Window  # no value lies further from the centre
+    jumps: Float[np.ndarray, "origin 1 node target"]  # that the far tail makes room for
     own_offsets: Float[np.ndarray, "level origin step node target"] | None = None
     events: Events | None = None
 
@@ -32,4 +34,6 @@ class Distribution:
         values = self.centre + offsets.clip(-self.reach, self.reach)
         if self.events is not None:
             np.copyto(values, self.events.at(scores), where=self.events.cells)
+        if self.jumps.any():
+            values += self.jumps * np.interp(np.sign(self.jumps) * scores, JUMP_SCORES, [0, 1])
         return values
