@@ -85,6 +85,7 @@ def test_a_static_covariate_tells_runs_apart():
 
 @pytest.mark.filterwarnings("ignore:Only about")
 @pytest.mark.parametrize("model", ["auto", "ridge"])
+@pytest.mark.filterwarnings("ignore:This history teaches only")
 def test_counts_stay_positive_and_their_totals_never_fall(model):
     falling, levels = np.array([40, 22, 9, 4, 1, 0, 0.0])[:, None], [0.01, 0.2, 0.5, 0.8, 0.99]
     panel = nc.Panel.from_array(falling)

@@ -133,6 +133,7 @@ def test_blanks_constants_and_a_wholly_blank_node():
         assert not {"zero", "seven"} & {node for edge in model.network().edges for node in edge}
 
 
+@pytest.mark.filterwarnings("ignore:1 isolated value")  # the fast decay is over within a step
 def test_rates_far_apart():
     t = np.arange(40) * 0.25
     panel = nc.Panel.from_array(np.exp(-np.outer(t, [0.05, 400])), t)
@@ -149,6 +150,7 @@ def test_a_blow_up_is_reported_with_its_node_and_time(same_nodes):
         nc.fit(panel, 8).forecast(panel, at=[5])
 
 
+@pytest.mark.filterwarnings("ignore:This history teaches only")
 def test_a_dozen_steps_are_enough_and_fewer_name_the_minimum():
     panel = nc.Panel.from_array(np.arange(12.0)[:, None] * [1, 2] + 5)
     np.testing.assert_allclose(nc.fit(panel, 8).forecast(panel).values[0, -1, :, 0], [24, 43], rtol=0.1)
@@ -165,7 +167,7 @@ def test_direct_moves_between_sizes_and_stays_sane_far_from_its_data(monkeypatch
     for shift in (None, "weights", "start"):
         test = nc.simulate("mutualistic", "sf", nodes=55, runs=3, steps=60, duration=0.6, shift=shift, seed=1)
         errors = [
-            nc.mape(test.values[:, 25:], guess + 0 * test.values[:, 25:])
+            nc.mape(test.values[:, 25:], np.broadcast_to(guess, test.values[:, 25:].shape))
             for guess in (model.forecast(test.select(lengths=25)).values, test.values[:, 24:25])
         ]
         assert errors[0] < (1.5 if shift else 0.1) * errors[1]

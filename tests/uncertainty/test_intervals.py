@@ -70,4 +70,6 @@ def test_metrics_leave_out_zeros_and_blanks_but_never_a_missing_forecast():
 def test_the_interval_score_is_twice_the_mean_pinball_loss(truth):
     levels, quantiles = np.array([0.025, 0.1, 0.5, 0.9, 0.975]), np.array([-3, -1, 0.2, 1.5, 2.5])
     pinball = np.maximum(levels * (truth - quantiles), (levels - 1) * (truth - quantiles))
-    assert interval_scores(truth, 0.2, {0.8: (-1, 1.5), 0.95: (-3, 2.5)}) == pytest.approx(2 * pinball.mean())
+    lowest, low, point, high, highest = quantiles[:, None]
+    score = interval_scores(np.array([truth]), point, {0.8: (low, high), 0.95: (lowest, highest)})
+    assert score == pytest.approx([2 * pinball.mean()])

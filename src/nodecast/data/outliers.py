@@ -27,11 +27,11 @@ def wild_cells(series: Series, per_node: bool, usual: tuple[TargetMoment, Target
         low[:, : series.targets] = np.fmin(low[:, : series.targets], usual[0])
         high[:, : series.targets] = np.fmax(high[:, : series.targets], usual[1])
     excess = np.fmax(np.maximum(low - values, values - high) / np.where(high > low, high - low, np.nan), 0)
-    wild = excess > np.where(intermittent, WILD_IF_INTERMITTENT, WILD)
-    if wild.any():
+    far = excess > np.where(intermittent, WILD_IF_INTERMITTENT, WILD)
+    if far.any():
         beside = np.pad(excess, ((0, 0), (1, 1), (0, 0), (0, 0)))
-        wild &= np.maximum(beside[:, :-2], beside[:, 2:]) < ISOLATED * excess
-    return np.pad(wild, ((0, 0), (0, 0), (0, 0), (0, series.known)))
+        far &= np.maximum(beside[:, :-2], beside[:, 2:]) < ISOLATED * excess
+    return np.pad(far, ((0, 0), (0, 0), (0, 0), (0, series.known)))
 
 
 def hidden(series: Series, cells: Cells) -> Series:

@@ -14,6 +14,7 @@ from nodecast.data.timeaxis import ON_GRID
 from nodecast.resources import require_memory
 
 Run = tuple[Float[np.ndarray, " _time"], Float[np.ndarray, "_time node variable"]]  # runs differ in length
+BYTES_PER_ROW = 1e3  # a rough guess, as the nodes are not known yet
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,5 +107,5 @@ def _bridge(times: Float[np.ndarray, " time"]) -> tuple[Float[np.ndarray, " row"
     whole = np.round(gaps)
     gaps = np.where((whole > 0) & (np.abs(gaps - whole) < 2 * ON_GRID), whole, gaps)
     given = np.append(0, np.cumsum(np.ceil(gaps))).astype(int)
-    require_memory(1e3 * given[-1], f"A run that spans {given[-1]:,} steps", "Look for a mistyped time.")
+    require_memory(BYTES_PER_ROW * given[-1], f"A run that spans {given[-1]:,} steps", "Look for a mistyped time.")
     return np.interp(np.arange(given[-1] + 1), given, np.append(0, np.cumsum(gaps))), given

@@ -16,6 +16,7 @@ from nodecast.threads import in_parallel
 
 # The levels at which a forecaster gives its own quantiles.
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99])
+FEWEST_BATCHED, LARGEST_BATCH = 4, 10  # origins
 MEDIAN = len(LEVELS) // 2
 Quantiles = Float[np.ndarray, "level origin quantile_step node target"]  # a rollout has them for its first steps
 
@@ -64,6 +65,6 @@ class Forecaster(ABC):
 
 def in_batches(predict: Callable[[Origins], np.ndarray], origins: Origins, rows: int = 2048) -> np.ndarray:
     """Predict in batches of about `rows` nodes. A batch has one origin or a fixed number, so little is compiled."""
-    size = 1 if len(origins) < 4 else int(np.clip(rows // origins.series.nodes, 1, 10))
+    size = 1 if len(origins) < FEWEST_BATCHED else int(np.clip(rows // origins.series.nodes, 1, LARGEST_BATCH))
     parts = in_parallel(predict, list(origins.batches(size)))
     return (np.concatenate(parts) if len(parts) > 1 else parts[0])[: len(origins)]

@@ -31,10 +31,10 @@ class RidgePath:
 
     def __init__(self, x: Inputs, y: Outputs, weight: Float[np.ndarray, " row"], intercept: bool = True) -> None:
         root = np.sqrt(weight / weight.sum())[:, None]
-        self.centre = (root.T**2 @ x)[0] * intercept
+        self.centre = (root.T**2 @ x)[0] if intercept else np.zeros(x.shape[1])
         left, sizes, right = np.linalg.svd((x - self.centre) * root, full_matrices=False)
         self.sizes, self.directions = np.maximum(sizes, 1e-30), right.T
-        basis, blank = np.concatenate([left, root * intercept], 1), np.isnan(y)
+        basis, blank = np.concatenate([left, root if intercept else np.zeros_like(root)], 1), np.isnan(y)
         self._moments = basis.T @ (np.where(blank, 0, y) * root)
         self._grams = np.stack([basis[seen].T @ basis[seen] for seen in ~blank.T]) if blank.any() else None
 

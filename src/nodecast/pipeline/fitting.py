@@ -27,12 +27,13 @@ from nodecast.progress import Monitor, progress_bars
 from nodecast.resources import require_memory
 from nodecast.scoring.metrics import METRICS, cell_errors
 from nodecast.scoring.skill import Skill
-from nodecast.scoring.task import Task
+from nodecast.scoring.task import FEWEST_RUNS, Task
 from nodecast.storage import codec
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.limits import Limits
 
-FEWEST_ROWS = 6
+FEWEST_ROWS, FEWEST_ROWS_A_RUN = 6, 3
+COPIES = 16.0  # of the data, which a fit holds at once
 
 
 def fit(
@@ -60,16 +61,12 @@ def fit(
     check_settings(horizon, window, model, metric, seed, options)
     schema, series = checked_history(require_panel(panel), horizon, window)
     _note_blank_series(panel, schema, series)
-    series = hidden(series, wild_cells(series, panel.same_nodes)).without_blank_end()
+    series = hidden(series, wild_cells(series, panel.same_nodes))
     teachers = related_series(related, schema, [model])
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)
-    for run in as_names(validation):
-        require_known("run", run, panel.runs)
-    held = [panel.runs.index(run) for run in as_names(validation)]
-    if len(set(held)) == len(panel.runs):
-        raise NodecastError("Every run is held out for validation. Leave some to learn from.")
+    held = _validation_runs(panel, validation)
 
     folder = None
     if checkpoint is not None:
@@ -79,12 +76,7 @@ def fit(
         monitor = Monitor(report, folder)
         task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
         task = replace(task, related=teachers)
-        _check_held_out(task)
-        if task.horizon < horizon:
-            warn(
-                f"This history teaches only {task.horizon} of the {horizon} steps. Later ones are forecast from the "
-                "forecast, and their intervals are extrapolated."
-            )
+        _check_held_out(task, horizon)
         try:
             choice = Choice.make(task, model, totals, options)
         finally:
@@ -129,13 +121,14 @@ def check_settings(
 
 
 def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Schema, Series]:
-    require_memory(16.0 * panel.values.nbytes, f"Fitting {panel.values.size:,} values")
+    require_memory(COPIES * panel.values.nbytes, f"Fitting {panel.values.size:,} values")
     schema = Schema.of(panel)
     runs = zip(schema.runs(panel), schema.history_lengths(panel), strict=True)
     series = schema.series([(times[:length], values[:length]) for (times, values), length in runs])
+    series = series.without_blank_end()
     longest, needed = int(series.lengths.max()), max(horizon + 1, (window or 0) + 1)
-    if len(series.lengths) < 4:
-        needed = max(needed, -(-FEWEST_ROWS // len(series.lengths)), 3, (window or 0) + 2)
+    if len(series.lengths) < FEWEST_RUNS:
+        needed = max(needed, -(-FEWEST_ROWS // len(series.lengths)), FEWEST_ROWS_A_RUN, (window or 0) + 2)
     if longest < needed:
         raise NodecastError(
             f"The history is too short: {'the longest run' if len(series.lengths) > 1 else 'it'} has {longest} steps, "
@@ -162,12 +155,26 @@ def _note_blank_series(panel: Panel, schema: Schema, series: Series) -> None:
             warn(f"The variable {variable!r} is wholly blank for {listed(nodes[lacking])}, and so is its forecast.")
 
 
-def _check_held_out(task: Task) -> None:
+def _validation_runs(panel: Panel, validation: Names) -> list[int]:
+    for run in as_names(validation):
+        require_known("run", run, panel.runs)
+    held = [panel.runs.index(run) for run in as_names(validation)]
+    if len(set(held)) == len(panel.runs):
+        raise NodecastError("Every run is held out for validation. Leave some to learn from.")
+    return held
+
+
+def _check_held_out(task: Task, horizon: int) -> None:
     truth = task.answers[0]
     if np.isnan(truth).all() or np.isnan(task.train.values[..., : task.train.targets]).all():
         raise NodecastError(
-            "There are too few values to both learn from and check on. Delete blank rows at the ends of the data, or "
+            "There are too few values to both learn from and check on. Delete blank rows at the start of the data, or "
             "give more."
         )
     if np.isnan(cell_errors(task.metric, truth, np.zeros_like(truth))).all():
         raise NodecastError("MAPE is undefined, as all the held-out values are zero. Use the metric mae or rmse.")
+    if task.horizon < horizon:
+        warn(
+            f"This history teaches only {task.horizon} of the {horizon} steps. Later ones, and their intervals, are "
+            "extrapolated."
+        )

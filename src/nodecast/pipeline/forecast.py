@@ -108,7 +108,7 @@ class Forecast:
             columns=[name for name, labels in (("run", self.runs), ("variable", self.variables)) if len(labels) == 1]
         )
 
-    def table(self, columns: dict[str, Cells]) -> pd.DataFrame:
+    def table(self, columns: dict[str, Shaped[np.ndarray, "run time node variable"]]) -> pd.DataFrame:
         """Cells as rows of `run, variable, node, time` and the given columns."""
         run, variable, node, step = np.indices(self.values.transpose(0, 3, 2, 1).shape).reshape(4, -1)
         keys = {

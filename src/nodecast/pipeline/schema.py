@@ -44,7 +44,8 @@ class Schema:
             missing, new = (
                 sorted(set(one) - set(other)) for one, other in ((self.nodes, panel.nodes), (panel.nodes, self.nodes))
             )
-            parts = [f"lacks {listed(missing)}"] * bool(missing) + [f"has the unknown {listed(new)}"] * bool(new)
+            faults = {"lacks": missing, "has the unknown": new}
+            parts = [f"{fault} {listed(names)}" for fault, names in faults.items() if names]
             raise NodecastError(
                 f"The data {' and '.join(parts)} among its nodes. Match the model's names, or fit again."
             )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from nodecast.data.scaling import by_series, counts, extremes, moments
 from nodecast.data.season import find_seasons
@@ -21,6 +21,8 @@ FEWEST_RUNS = 4  # from which whole runs are held out
 HELD_OUT_RUNS = 1 / 6  # the paper validates on 20 of 120
 HELD_OUT_TIME = 0.25
 FEWEST_ORIGINS, MOST_ORIGINS, MOST_HELD_OUT_CELLS = 4, 160, 1_200_000
+PARTS = 3  # neither the window, the horizon nor the held-out end takes more than one of so many parts of a history
+LEAST_HISTORY, FIRST_ORIGIN = 1 / 8, 1 / 4  # of a replicate run, where no window is promised
 SHORTEST_WINDOW, LONGEST_WINDOW = 16, 32
 FOLDS, FEWEST_FOLD_ORIGINS = 4, 2
 FEWEST_FOR_SCALE = 12  # values
@@ -54,30 +56,17 @@ class Task:
         validation: Sequence[int] = (),
     ) -> Task:
         """Hold out the `validation` runs, or some runs if there are at least four, or else the latest times."""
-        runs, longest = np.flatnonzero(series.lengths > 1), int(series.lengths.max())
+        runs = np.flatnonzero(series.lengths > 1)
         holds_out_runs = bool(validation) or len(runs) >= FEWEST_RUNS
         if holds_out_runs:
-            horizon = min(horizon, longest - (window or max(1, longest // 8)))
             order = np.random.default_rng(seed).permutation(runs)
             held = np.array(validation or order[: max(1, round(HELD_OUT_RUNS * len(runs)))])
-            train = series.select(np.setdiff1d(runs, held))
-            origins = Origins.between(
-                series, (window or min(default_window(longest, horizon), longest // 4 + 1)) - 1, horizon
-            )
-            origins = origins[np.flatnonzero(np.isin(origins.runs, held))]
+            train, origins, horizon = _hold_out_runs(series, runs, held, horizon, window)
         else:
-            horizon = max(1, min(horizon, longest // 3, (longest - (window or 0)) // 2))
-            tail = np.minimum(
-                np.maximum(horizon, np.round(HELD_OUT_TIME * series.lengths).astype(int)), series.lengths // 3 + 1
-            )
-            cuts = np.maximum(series.lengths - tail, 2)
-            train = series.select(runs, cuts[runs])
-            origins = Origins.between(series, cuts - 1, (horizon + 1) // 2)
-            origins = origins[np.flatnonzero(np.isin(origins.runs, runs))]
-        most = int(
-            np.clip(MOST_HELD_OUT_CELLS // (horizon * series.nodes * series.targets), FEWEST_ORIGINS, MOST_ORIGINS)
-        )
-        return cls(train, origins.thin(most), horizon, window, metric, same_nodes, seed, monitor, holds_out_runs)
+            train, origins, horizon = _hold_out_latest(series, runs, horizon, window)
+        fitting = MOST_HELD_OUT_CELLS // (horizon * series.nodes * series.targets)
+        origins = origins.thin(int(np.clip(fitting, FEWEST_ORIGINS, MOST_ORIGINS)))
+        return cls(train, origins, horizon, window, metric, same_nodes, seed, monitor, holds_out_runs)
 
     @property
     def everything(self) -> Series:
@@ -178,4 +167,26 @@ class Task:
 
 
 def default_window(length: int, horizon: int) -> int:
-    return int(max(1, min(np.clip(2 * horizon, SHORTEST_WINDOW, LONGEST_WINDOW), length // 3)))
+    return int(max(1, min(np.clip(2 * horizon, SHORTEST_WINDOW, LONGEST_WINDOW), length // PARTS)))
+
+
+def _hold_out_runs(
+    series: Series, runs: Int[np.ndarray, " run"], held: Int[np.ndarray, " held"], horizon: int, window: int | None
+) -> tuple[Series, Origins, int]:
+    """The series to learn from, the held-out origins, and the horizon that they allow."""
+    longest = int(series.lengths.max())
+    horizon = min(horizon, longest - (window or max(1, int(LEAST_HISTORY * longest))))
+    history = window or min(default_window(longest, horizon), int(FIRST_ORIGIN * longest) + 1)
+    origins = Origins.between(series, history - 1, horizon)
+    return series.select(np.setdiff1d(runs, held)), origins[np.flatnonzero(np.isin(origins.runs, held))], horizon
+
+
+def _hold_out_latest(
+    series: Series, runs: Int[np.ndarray, " run"], horizon: int, window: int | None
+) -> tuple[Series, Origins, int]:
+    longest = int(series.lengths.max())
+    horizon = max(1, min(horizon, longest // PARTS, (longest - (window or 0)) // 2))
+    wanted = np.maximum(horizon, np.round(HELD_OUT_TIME * series.lengths).astype(int))
+    cuts = np.maximum(series.lengths - np.minimum(wanted, series.lengths // PARTS + 1), 2)
+    origins = Origins.between(series, cuts - 1, (horizon + 1) // 2)
+    return series.select(runs, cuts[runs]), origins[np.flatnonzero(np.isin(origins.runs, runs))], horizon
