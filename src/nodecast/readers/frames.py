@@ -17,7 +17,7 @@ from nodecast.readers.keys import ROLES
 from nodecast.readers.labelled import Labelled
 from nodecast.readers.layout import Layout, infer_layout
 from nodecast.readers.options import flags
-from nodecast.readers.table import Codes, Content, Table
+from nodecast.readers.table import Codes, Content, Table, count_distinct
 from nodecast.readers.tidy import Sheet, tidy
 from nodecast.readers.times import Times, header_times, read_moments, read_times
 
@@ -49,7 +49,7 @@ def arrange(table: Table, layout: Layout) -> Labelled:
     }
     vintages = read_moments(table, layout.keys["vintage"][0]) if layout.keys["vintage"] else None
     times = _times(table, layout, ids)
-    cells, measures, rows = table.numbers(layout.values), list(layout.values), np.arange(len(table))
+    cells, measures, rows = table.numbers(layout.values), list(layout.values), pd.RangeIndex(len(table))
     covariates, covariate_names, categories = read_covariates(table)
     if layout.kind == "transposed":  # a row for each cell
         rows = rows.repeat(len(measures))
@@ -98,9 +98,9 @@ def _restarts(steps: Codes) -> dict[str, Ids]:
 
 
 def _require_no_doubles(
-    table: Table, layout: Layout, places: Codes, rows: Codes, times: Times, ids: dict[str, Ids]
+    table: Table, layout: Layout, places: Codes, rows: pd.Index, times: Times, ids: dict[str, Ids]
 ) -> None:
-    if np.all(places[1:] > places[:-1]) or np.all(np.diff(np.sort(places))):
+    if count_distinct(places) == len(places):
         return
     again = int(pd.Series(places).duplicated().argmax())
     first, second = rows[np.argmax(places == places[again])], rows[again]

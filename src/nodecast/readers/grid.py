@@ -46,7 +46,9 @@ class Grid:
         size = BYTES_PER_CELL * np.prod(shape, dtype=float) * cells.shape[1]
         require_memory(size, f"A table of {shape[1]} times by {nodes} nodes")
         for role, count in (("node", nodes), ("variable", variables)):
-            slots = slots * count + ids[role].codes if count > 1 else slots
+            if count > 1:
+                slots = slots * count
+                slots += ids[role].codes
         return cls(cells, slots, shape, measures, "node" not in ids), run_times
 
     def values(self, rows: Int[np.ndarray, " kept"] | None = None) -> Values:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -15,9 +16,11 @@ from nodecast.errors import require_known
 from nodecast.readers.dates import looks_elapsed, looks_like_date
 from nodecast.readers.numbers import TRUTHS, find_decimal, is_blank, meant_as_number, to_numbers, without_markers
 from nodecast.readers.options import COLUMN_OPTIONS, NO_TIME, Options
+from nodecast.resources import core_count
 
 Codes = Int[np.ndarray, " row"]
 SAMPLE = 100  # cells, spread over a column, that tell what it holds
+LONG = 100_000  # rows, from which the columns of text are looked through side by side
 DENSE = 8  # groups are numbered afresh once they could outnumber the rows by this factor
 
 
@@ -46,6 +49,14 @@ def content_of(cell: str, blanks: Sequence[str] | None = None) -> Content:
     return Content.NUMBER if meant_as_number(cell) else Content.TEXT
 
 
+def count_distinct(codes: Codes) -> int:
+    if codes.max() > DENSE * len(codes):
+        return len(pd.unique(codes))
+    seen = np.zeros(codes.max() + 1, bool)
+    seen[codes] = True
+    return int(np.count_nonzero(seen))
+
+
 class Table:
     """A frame whose index holds the rows' lines, which messages name after `place`. Evidence is worked out once."""
 
@@ -61,6 +72,9 @@ class Table:
         named = {role: tuple(map(self.find, getattr(options, role))) for role in COLUMN_OPTIONS}
         covariates = tuple(name for name in options.covariates if name in self._numeric)
         self.options = replace(options, covariates=covariates, **named)  # type: ignore[arg-type]
+        if len(frame) >= LONG:
+            with ThreadPoolExecutor(core_count()) as pool:
+                list(pool.map(self.distinct, [name for name in self.columns if not self._numeric[name]]))
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -125,13 +139,12 @@ class Table:
     def count(self, *names: str) -> int:
         """How many different rows these columns have."""
         key = frozenset(names)
+        if not key:
+            return 1
         if key not in self._counts and len(key) == 1:
             self._counts[key] = len(self.distinct(names[0]).cells) + self.has_gaps(names[0])
         elif key not in self._counts:
-            groups = self.groups(sorted(key))
-            seen = np.zeros(groups.max() + 1, bool)
-            seen[groups] = True
-            self._counts[key] = int(np.count_nonzero(seen))
+            self._counts[key] = count_distinct(self.groups(sorted(key)))
         return self._counts[key]
 
     def fill(self, times: Sequence[str], labels: Sequence[str]) -> float:
