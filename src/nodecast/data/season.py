@@ -20,7 +20,7 @@ STRONG = 0.8  # of the best peak's score
 SAME_SEASON = 0.04  # of the lag
 
 
-def find_seasons(series: Series) -> list[int]:
+def find_seasons(series: Series, most: int = MOST_SEASONS) -> list[int]:
     """Lags, in steps, at which the nodes' autocorrelation peaks, the most prominent first."""
     x = _sample_on_steps(series)
     length = len(x)
@@ -38,7 +38,7 @@ def find_seasons(series: Series) -> list[int]:
             lag = int(lags[best])
             lag = next((other for other in found if abs(other - lag) <= SAME_SEASON * lag), lag)
             found[lag] = max(found.get(lag, 0), score[best])
-    return sorted(found, key=lambda lag: -found[lag])[:MOST_SEASONS]
+    return sorted(found, key=lambda lag: -found[lag])[:most]
 
 
 def _sample_on_steps(series: Series) -> Float[np.ndarray, "step series"]:
