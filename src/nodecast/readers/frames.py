@@ -61,7 +61,7 @@ def arrange(table: Table, layout: Layout) -> Labelled:
     cells = np.hstack([cells, covariates]) if covariate_names else cells
     grid, run_times = Grid.of(cells, len(measures), times, ids)
     versions = Versions(grid, vintages.codes[rows], as_times(vintages.times)[0]) if vintages else None
-    places = grid.slots * len(versions.dates) + versions.codes if versions else grid.slots
+    places = grid.slots.astype(np.int64) * len(versions.dates) + versions.codes if versions else grid.slots
     _require_no_doubles(table, layout, places, rows, times, ids)
     values = versions.values(len(versions.dates)) if versions else grid.values()
     nodes, variables = _names(ids, measures)

@@ -37,7 +37,7 @@ class Grid:
         runs, nodes, variables = (len(ids[role].names) if role in ids else 1 for role in ("run", "node", "variable"))
         slots, run_times = times.codes, [times.times]
         if runs > 1:
-            run, count = ids["run"].codes, len(times.times)
+            run, count = ids["run"].codes.astype(np.int64), len(times.times)
             pair, pairs = pd.factorize(run * count + times.codes, sort=True)
             starts = np.searchsorted(pairs, np.arange(runs) * count)
             run_times = [times.times[part] for part in np.split(pairs % count, starts[1:])]
@@ -47,7 +47,7 @@ class Grid:
         require_memory(size, f"A table of {shape[1]} times by {nodes} nodes")
         for role, count in (("node", nodes), ("variable", variables)):
             if count > 1:
-                slots = slots * count
+                slots = np.multiply(slots, count, dtype=np.int64)
                 slots += ids[role].codes
         return cls(cells, slots, shape, measures, "node" not in ids), run_times
 

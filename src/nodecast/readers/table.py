@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from jaxtyping import Float, Int
 
 from nodecast.errors import require_known
@@ -57,6 +58,15 @@ def count_distinct(codes: Codes) -> int:
     return int(np.count_nonzero(seen))
 
 
+def _factorized(column: pd.Series) -> Distinct:
+    """Text is left to Arrow, whose codes take half the memory and none of pandas' copies."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return Distinct(*pd.factorize(column))
+    encoded = pa.table({"cells": column})["cells"].dictionary_encode().combine_chunks()
+    codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return Distinct(codes.to_numpy(), pd.Index(encoded.dictionary.to_pandas()))
+
+
 class Table:
     """A frame whose index holds the rows' lines, which messages name after `place`. Evidence is worked out once."""
 
@@ -100,7 +110,7 @@ class Table:
     def distinct(self, name: str) -> Distinct:
         """Spaces around a cell do not count."""
         if name not in self._distinct:
-            codes, cells = pd.factorize(self.frame[name])
+            codes, cells = _factorized(self.frame[name])
             if isinstance(cells, pd.CategoricalIndex):
                 cells = cells.astype(cells.categories.dtype)
             if cells.inferred_type in ("string", "mixed", "mixed-integer"):

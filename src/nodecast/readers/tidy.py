@@ -60,7 +60,7 @@ def tidy(sheet: Sheet, keep_gaps: bool = False) -> tuple[Table, pd.Index]:
     if empty.all():
         raise NodecastError("The table has no rows of data. Give a header and a row for each time.")
     inner = slice(empty.argmin(), len(empty) - empty[::-1].argmin())
-    gaps = frame.index[inner][empty[inner]]
+    gaps = frame.index[inner].take(np.flatnonzero(empty[inner]))
     if empty.any():
         frame = frame.iloc[inner] if keep_gaps else frame[~empty]
     frame = _without_unmade_readings(frame)
