@@ -48,6 +48,7 @@ def write_mouse_study():
 def example_files(weekly, covid_reports, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     weekly.to_csv("cases.csv", index=False)
+    weekly.assign(date=weekly["date"] - pd.Timedelta(weeks=200)).to_csv("older.csv", index=False)
     write_mouse_study()
     Path("covid-folder").symlink_to(covid_reports)
     nx.write_edgelist(nx.barabasi_albert_graph(12, 2, seed=0), "PP-Pathways_ppi.csv", delimiter=",", data=False)

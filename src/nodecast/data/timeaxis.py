@@ -39,8 +39,9 @@ LAST_COMMON_DAY = 28  # that every month has
 KEPT_DIGITS = 9  # of a numeric time, after its step's first
 EPOCH = np.datetime64("1970-01-01", "us")
 
-Times = Shaped[np.ndarray, "*shape"]  # floats, or datetime64 (UTC where there is a zone)
-Steps = Float[np.ndarray, "*shape"]
+# Floats, or datetime64 (UTC where there is a zone). A single one may be a NumPy scalar.
+Times = Shaped[np.ndarray, "*#shape"] | np.generic
+Steps = Float[np.ndarray, "*#shape"] | np.floating
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from nodecast.threads import in_parallel
 LEVELS = np.array([0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99])
 FEWEST_BATCHED, LARGEST_BATCH = 4, 10  # origins
 MEDIAN = len(LEVELS) // 2
+LEVEL_MASSES = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])  # the chance that lies nearest to each
 Quantiles = Float[np.ndarray, "level origin quantile_step node target"]  # a rollout has them for its first steps
 
 
@@ -27,6 +28,11 @@ class Outlook:
 
     points: Window
     quantiles: Quantiles | None = None
+
+    @property
+    def means(self) -> Window:
+        """What adds up over steps. The medians of skewed counts add up to too little."""
+        return self.points if self.quantiles is None else np.tensordot(LEVEL_MASSES, self.quantiles, 1)
 
     def completed(self, origins: Origins, guess: Float[np.ndarray, "#node target"]) -> Outlook:
         """With a `guess` for each node that has no history and got no forecast."""

@@ -24,7 +24,7 @@ def _pipeline() -> Any:
         from chronos import Chronos2Pipeline
     except ImportError:
         raise NodecastError(
-            "Model 'chronos-2' needs a package that is not installed. Run: pip install 'nodecast[chronos]'"
+            "Model 'chronos-2' needs a package that is not installed. Install nodecast with its extra `chronos`."
         ) from None
     try:
         return Chronos2Pipeline.from_pretrained(PUBLISHED, device_map="cpu")

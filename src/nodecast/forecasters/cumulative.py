@@ -25,10 +25,15 @@ class Cumulative(Forecaster):
         return cls(fit(increment_task(task, totals)), totals)
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        return self.accumulate(origins, self.inner.predict(self.increments(origins), steps))
+        return self.accumulate(origins, self._rates(self.increments(origins), steps))
 
     def refit(self, task: Task) -> Self:
         return replace(self, inner=self.inner.refit(increment_task(task, self.totals)))
+
+    def _rates(self, increments: Origins, steps: int) -> Window:
+        outlook, totals = self.inner.outlook(increments, steps), list(self.totals)
+        outlook.points[..., totals] = outlook.means[..., totals]
+        return outlook.points
 
     def increments(self, origins: Origins) -> Origins:
         return origins.on(_increments(origins.series, self.totals))

@@ -16,7 +16,7 @@ from nodecast.uncertainty.limits import Limits
 
 FAR = 10.0  # widths of the fitted range beyond it
 OTHER_SIZE = 2.0  # a history wholly outside the fitted range, and this many times larger or smaller, is in other units
-SHRUNK = 0.1  # as is one that is about as long as the fitted one, and varies by less than this share as much
+SHRUNK = 0.1  # as is one that is about as long as the fitted one, and stays within this share of its range from zero
 MOST_NODES = 0.5
 
 Nodes = Bool[np.ndarray, "run 1 node target"]
@@ -61,7 +61,7 @@ def _in_other_units(origins: Origins, limits: Limits) -> Nodes:
     other_size = (size > OTHER_SIZE * fitted_size) | (OTHER_SIZE * size < fitted_size)
     values = origins.series.values[..., : origins.series.targets]
     counts = np.sum(~np.isnan(values), 1, keepdims=True)
-    shrunk = (2 * counts >= limits.counts) & (high - low < SHRUNK * width)
+    shrunk = (2 * counts >= limits.counts) & (high > low) & (np.maximum(high, -low) < SHRUNK * width)
     mostly_far = 2 * np.sum(limits.beyond(values) > FAR, 1, keepdims=True) > counts
     return mostly_far | ((apart > 0) & other_size & ~np.isnan(width)) | shrunk
 
