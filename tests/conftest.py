@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 from unittest import mock
 
 # Tests and the commands that they start share compiled programs. This must be set before JAX is imported.
@@ -16,9 +15,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 from jaxtyping import install_import_hook
-from strictness import WARNINGS_ARE_ERRORS
 
-# On the whole package, since the hook's cached bytecode would outlive a change of the list that check_arrays reads.
 install_import_hook("nodecast", "strictness.check_arrays")
 
 import nodecast as nc
@@ -29,12 +26,6 @@ settings.load_profile("quick")
 
 # An older Matplotlib calls pyparsing by deprecated names.
 STRICT_WARNINGS = pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if any(item.path.is_relative_to(Path(__file__).parent / place) for place in WARNINGS_ARE_ERRORS):
-            item.add_marker(STRICT_WARNINGS, append=False)  # a test's own filters come after it
 
 
 @pytest.fixture

@@ -39,9 +39,8 @@ LAST_COMMON_DAY = 28  # that every month has
 KEPT_DIGITS = 9  # of a numeric time, after its step's first
 EPOCH = np.datetime64("1970-01-01", "us")
 
-# Floats, or datetime64 (UTC where there is a zone). A single one may be a NumPy scalar.
-Times = Shaped[np.ndarray, "*#shape"] | np.generic
-Steps = Float[np.ndarray, "*#shape"] | np.floating
+Times = Shaped[np.ndarray, "*#shape"]  # floats, or datetime64 (UTC where there is a zone)
+Steps = Float[np.ndarray, "*#shape"]
 
 
 @dataclass(frozen=True)
@@ -151,8 +150,8 @@ class TimeAxis:
         dates = pd.DatetimeIndex(flat)
         return dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
 
-    def text(self, time: Times) -> str:
-        return str(self.labels(time).astype(str)[0])
+    def text(self, time: Times | np.generic) -> str:
+        return str(self.labels(np.asarray(time)).astype(str)[0])
 
     def describe(self) -> str:
         size, unit = self.step, self.elapsed or CALENDARS.get(self.unit, self.unit)

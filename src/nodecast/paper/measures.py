@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import nodecast as nc
+from nodecast.forecasters.registry import AUTO
 from nodecast.paper.cells import WINDOW, Cell, Data, Fit
 from nodecast.storage import codec
 
@@ -75,7 +76,9 @@ def _fit(fit: Fit, inputs: dict[str, Any]) -> nc.Model:
     if fit.data.dynamics != "covid":
         return nc.fit(panel, fit.horizon, fit.window, metric=_metric(fit.data), **common, **fit.options)  # type: ignore[arg-type]
     days = panel.axis.labels(panel.times[0]).get_loc(LAST_TRAINING_DAY) + 1
-    if fit.model in ("auto", "ridge", "last-value"):
+    if fit.model == AUTO:  # as a user would: the score is of the running total, so that is the target
+        return nc.fit(_covid_totals(panel, days), fit.horizon, **common)  # type: ignore[arg-type]
+    if fit.model in ("ridge", "last-value"):
         return nc.fit(_covid_runs(panel, ["deaths"], [0], days), fit.horizon, **common)  # type: ignore[arg-type]
     length, features = fit.window + fit.horizon, [name for name in panel.variables if name != "total_deaths"]
     runs = _covid_runs(panel, features, list(range(0, days - length + 1, TRAINING_WINDOW_STRIDE)), length)
@@ -87,6 +90,11 @@ def _covid_runs(panel: nc.Panel, variables: list[str], starts: list[int], length
     columns = [panel.variables.index(name) for name in variables]
     values = np.stack([panel.values[0, start : start + length][..., columns] for start in starts])
     return nc.Panel.from_array(values, nodes=panel.nodes, variables=variables, targets="deaths")
+
+
+def _covid_totals(panel: nc.Panel, length: int) -> nc.Panel:
+    totals = panel.values[0, :length, :, panel.variables.index("total_deaths")]
+    return nc.Panel.from_array(totals, nodes=panel.nodes, kinds="cumulative")
 
 
 def _metric(data: Data) -> str:
@@ -144,6 +152,9 @@ class _Trial:
         for first, last in windows:
             if carry_on:
                 rise = (totals[first - 1] - totals[first - 8]) / 7 * (last - first + 1)
+            elif self.model.name == AUTO:
+                forecast = self.model.forecast(_covid_totals(self.panel, first), last - first + 1)
+                rise = forecast.values[0, -1, :, 0] - totals[first - 1]
             else:
                 history = _covid_runs(self.panel, list(self.model.schema.roles.order), [0], first)
                 rise = self.model.forecast(history, last - first + 1).values[0, ..., 0].sum(0)

@@ -108,7 +108,7 @@ class Request:
     def place(self, run: int, lead: float, node: int) -> str:
         """A cell of the model's own arrays in words."""
         name = self.node_name(node)
-        time = self.axis.text(self.axis.after(_ends(self.schema, self.history)[run], np.array(lead)))
+        time = self.axis.text(self.axis.after(_ends(self.schema, self.history)[[run]], np.array([lead])))
         return f"node {name!r} at time {time}" + (
             f" in run {self.history.runs[run]!r}" if len(self.history.runs) > 1 else ""
         )
@@ -205,7 +205,7 @@ def _held(
     forgotten = np.isnan(future_values[future_positions > past_positions[-1] - ON_GRID]).all((0, 1))
     if (missing := np.isnan(cells) | forgotten).any():
         step, node, variable = np.argwhere(missing)[0]
-        time = schema.axis.text(schema.axis.after(_ends(schema, history)[run], np.array(step + 1.0)))
+        time = schema.axis.text(schema.axis.after(_ends(schema, history)[[run]], np.array([step + 1.0])))
         where = f" in run {history.runs[run]!r}" if len(history.runs) > 1 else ""
         raise NodecastError(
             f"The known covariate {schema.roles.known[variable]!r} is missing for node "

@@ -56,7 +56,7 @@ class Schema:
         panel = panel.with_levels(self.roles.categories)
         own, given = self.axis, panel.axis
         if not (panel.timed or own.dated):
-            return replace(panel, times=own.after(np.array(own.origin), panel.times), axis=own, timed=True)
+            return replace(panel, times=own.after(np.array([own.origin]), panel.times), axis=own, timed=True)
         if own.dated == given.dated and not self._same_step(panel):
             raise NodecastError(
                 f"The model was fitted with {own.describe()}, but this data has {given.describe()}. Give it times "
