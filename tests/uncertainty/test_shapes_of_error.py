@@ -9,9 +9,12 @@ import pytest
 from scipy import stats
 
 import nodecast as nc
+from nodecast.data.series import Series
+from nodecast.data.windows import Origins
 from nodecast.forecasters import registry
 from nodecast.forecasters.base import LEVELS, Forecaster, Outlook
 from nodecast.forecasters.blend import mix
+from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.spec import ModelSpec
 
 pytestmark = pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")
@@ -93,3 +96,14 @@ def test_intervals_hold_on_flawed_series(kind, monkeypatch):
     monkeypatch.setattr("nodecast.pipeline.choice.MODELS", [name for name in registry.MODELS if name not in slow])
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
     assert [cell for cell in benchmark["measure"](kind) if not cell["holds"]] == []
+
+
+def test_a_running_total_adds_up_means_and_not_medians():
+    class Skewed(Knowing):
+        def outlook(self, origins, steps):
+            points = self.predict(origins, steps) + np.log(2)
+            return Outlook(points, np.ones_like(points) * stats.expon.ppf(LEVELS).reshape(-1, 1, 1, 1, 1))
+
+    series = Series.from_runs([(np.arange(3.0), np.arange(3.0).reshape(3, 1, 1))], 1, 0)
+    path = Cumulative(Skewed(), (0,)).predict(Origins(series, np.array([0]), np.array([2])), 10)
+    np.testing.assert_allclose(path.ravel(), 2 + np.arange(1, 11), rtol=0.02)

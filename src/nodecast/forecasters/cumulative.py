@@ -31,8 +31,9 @@ class Cumulative(Forecaster):
         return replace(self, inner=self.inner.refit(increment_task(task, self.totals)))
 
     def _rates(self, increments: Origins, steps: int) -> Window:
+        """A total that was seen only once has no increments to go by, and stays where it is."""
         outlook, totals = self.inner.outlook(increments, steps), list(self.totals)
-        outlook.points[..., totals] = outlook.means[..., totals]
+        outlook.points[..., totals] = outlook.completed(increments, np.zeros((1, 1))).means[..., totals]
         return outlook.points
 
     def increments(self, origins: Origins) -> Origins:
