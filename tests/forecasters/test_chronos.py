@@ -57,7 +57,7 @@ def test_a_saved_model_answers_again(install, counts, tmp_path):
 
 def test_without_the_extra_the_error_names_it(install, counts):
     install(None)
-    with pytest.raises(nc.NodecastError, match=r"nodecast\[chronos\]"):
+    with pytest.raises(nc.NodecastError, match="extra `chronos`"):
         nc.fit(counts, 2, model="chronos-2")
 
 

@@ -157,7 +157,7 @@ def test_pretraining_learns_and_resumes_exactly(tmp_path, monkeypatch):
         losses.extend(float(word) for word in label.split()[1:])
 
     def interrupt(label, done):
-        if done >= 0.5:
+        if done >= 0.8:
             monitor.stop.set()
 
     tiny = {"width": 12, "depth": 2, "sets": 2}

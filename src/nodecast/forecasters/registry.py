@@ -15,6 +15,8 @@ MODELS = {
     "seasonal": "nodecast.forecasters.naive:SEASONAL",
     "ridge": "nodecast.forecasters.ridge:RIDGE",
     "ridge-across": "nodecast.forecasters.across:ACROSS",
+    "prior": "nodecast.forecasters.prior.fitting:PRIOR",
+    "prior-tuned": "nodecast.forecasters.prior.fitting:PRIOR_TUNED",
     "direct": "nodecast.forecasters.direct.search:DIRECT",
     "network-ode": "nodecast.forecasters.network_ode.model:NETWORK_ODE",
     "tagode": "nodecast.forecasters.published.tagode:TAGODE",

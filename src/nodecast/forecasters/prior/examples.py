@@ -76,7 +76,7 @@ def packed(history: History, origins: Origins, target: int, by_size: bool = Fals
         future = series.values[origins.runs, np.minimum(rows, series.values.shape[1] - 1), :, target]
         future[rows >= series.lengths[origins.runs]] = np.nan
     else:
-        future = origins.future(history.leads.max())[:, history.leads - 1, :, target].swapaxes(0, 1)
+        future = origins.future(history.leads.max())[..., target].swapaxes(0, 1)[history.leads - 1]
     truth = features.ruler.read(future).transpose(1, 2, 0)
     importance = np.where(np.isnan(truth), 0, _importance(history, features)[..., None])
     if by_size:

@@ -17,7 +17,7 @@ from nodecast.nn.prior import Weights
 from nodecast.scoring.task import Task
 
 TRUST = 0.5  # the share of the way to the tuned weights that is taken; the whole way overfits
-MARGIN = 0.0  # the share of the loss that tuning must save to be kept
+MARGIN = 0.005  # the share of the loss that tuning must save to be kept
 CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 30_000, 4, 160  # tuning is checked at so many cells, and origins
 
 
@@ -64,5 +64,5 @@ def _gains(new: Prior, old: Prior, task: Task, origins: Origins) -> bool:
 
 
 STORES = {"Prior": Prior, "PriorSeasons": Seasons}
-PRIOR = ModelSpec(fit=fit_prior, stores=STORES)
-PRIOR_TUNED = ModelSpec(fit=fit_tuned, stores=STORES | {"TunedPrior": TunedPrior})
+PRIOR = ModelSpec(fit=fit_prior, stores=STORES, learns_from_related=True)
+PRIOR_TUNED = ModelSpec(fit=fit_tuned, stores=STORES | {"TunedPrior": TunedPrior}, learns_from_related=True)

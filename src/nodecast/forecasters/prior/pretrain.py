@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 from nodecast.files import replacing
 from nodecast.forecasters.base import LEVELS
 from nodecast.forecasters.prior.examples import Examples, simulated
+from nodecast.nn.checkpoint import Checkpoint, TrainingState
 from nodecast.nn.prior import Tensor, Weights, fresh_weights
 from nodecast.nn.prior_training import Muon, pinball, quantiles_of
 from nodecast.nn.train import train
@@ -27,10 +28,13 @@ SETS, PASSES = 240, 2  # worlds are simulated so many sets at a time, and their 
 RATE, WARM_UP, COOLING = 2.2e-3, 0.01, 0.7  # the last two are shares of the steps
 WEIGHT_DECAY = 0.05
 CHECKS = 20  # on worlds that are never trained on
+EARLIER_CHECK = 15  # its weights are averaged with the last, which keep too closely to the simulations
+VALIDATION_STRIDE = 13  # groups
 
 
 def loss(weights: Weights, *batch: Tensor) -> Float[Array, ""]:
-    return pinball(quantiles_of(weights, *batch[:4]), *batch[4:], LEVELS.astype(np.float32))
+    *inputs, truth, importance = batch
+    return pinball(quantiles_of(weights, *inputs), truth, importance, LEVELS.astype(np.float32))
 
 
 def pretrain(
@@ -40,7 +44,9 @@ def pretrain(
     unseen = simulated(sets, np.random.default_rng([seed, Stream.VALIDATION_EXAMPLES]))
     groups = len(unseen.inputs)
     steps_a_stock = PASSES * groups // GROUPS
-    unseen = unseen.take(np.arange(0, groups, 13))
+    unseen = unseen.take(np.arange(0, groups, VALIDATION_STRIDE))
+
+    reached = 0  # steps
 
     @lru_cache(1)
     def stock(number: int) -> tuple[Examples, np.ndarray]:
@@ -48,11 +54,16 @@ def pretrain(
         return simulated(sets, rng), np.concatenate([rng.permutation(groups) for _ in range(PASSES)])
 
     def batch(step: int) -> Examples:
+        nonlocal reached
+        reached = step + 1
         number, place = divmod(step, steps_a_stock)
         examples, order = stock(number)
         return examples.take(order[place * GROUPS : (place + 1) * GROUPS])
 
     def validate(weights: Weights) -> float:
+        if reached == EARLIER_CHECK * every:
+            earlier.weights = jax.tree.leaves(weights)
+            checkpoint.keep(earlier, finished=True)
         score = float(jax.jit(loss)(weights, *unseen))
         monitor.report(f"loss {score:.4f}", 0)
         return score
@@ -61,13 +72,21 @@ def pretrain(
     start = fresh_weights(unseen.inputs.shape[-1], unseen.lead_inputs.shape[-1], len(LEVELS), rng, width, depth)
     done = (np.arange(steps) + 0.5) / steps
     rates = RATE * np.minimum(np.minimum(done / WARM_UP, (1 - done) / COOLING), 1)
-    label, every = f"prior-{steps}-{seed}", max(1, steps // CHECKS)
-    return train(start, loss, batch, rates, Muon(WEIGHT_DECAY), monitor, label, check_every=every, validate=validate)
+    label, every = f"prior-{steps}-{seed}", steps // CHECKS
+    checkpoint = Checkpoint(monitor.checkpoints, f"{label}-earlier")
+    leaves, structure = jax.tree.flatten(start)
+    earlier = checkpoint.resume(TrainingState(leaves, [], []))
+    last = train(start, loss, batch, rates, Muon(WEIGHT_DECAY), monitor, label, check_every=every, validate=validate)
+    return jax.tree.map(_half_precision_mean, last, jax.tree.unflatten(structure, earlier.weights))
+
+
+def _half_precision_mean(*arrays: np.ndarray) -> np.ndarray:
+    return np.asarray(np.mean(np.array(arrays, np.float16), 0, np.float32), np.float16)
 
 
 def main(
     out: Annotated[Path, typer.Argument(help="The safetensors file to write.")],
-    steps: Annotated[int, typer.Option(min=1)] = STEPS,
+    steps: Annotated[int, typer.Option(min=CHECKS)] = STEPS,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train `prior` on simulated worlds. Run it again after an interruption, and it goes on from OUT.checkpoints."""
@@ -77,7 +96,7 @@ def main(
 
     weights = pretrain(steps, seed, Monitor(report, out.with_name(f"{out.name}.checkpoints")))
     with replacing(out) as scratch:
-        scratch.write_bytes(safetensors.numpy.save({name: np.float16(array) for name, array in weights.items()}))
+        scratch.write_bytes(safetensors.numpy.save(weights))
 
 
 if __name__ == "__main__":

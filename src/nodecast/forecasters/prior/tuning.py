@@ -17,15 +17,17 @@ from nodecast.nn.train import Optimiser, cosine, train
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
-STEPS, RATE, WARM_UP = 120, 2e-4, 10
-REAL, SIMULATED = 10, 4  # groups in a batch
-DRAWS, GROUPS_A_DRAW, SETS = 60, 12, 6  # of the real examples, and of the simulated ones
+STEPS, RATE, WARM_UP = 120, 4e-4, 10
+REAL, SIMULATED = 7, 7  # groups in a batch
+DRAWS, GROUPS_A_DRAW, SETS = 60, 12, 15  # of the real examples, and of the simulated ones
 CUT_SHORT = 0.5  # how often a history loses its start, so that the network does not count on a long one
 
 
 def tuned(weights: Weights, histories: Sequence[Series], seasons: Seasons, task: Task, label: str) -> Weights:
     rng = task.rng(Stream.PRIOR_TUNING)
-    sizes = np.array([np.sqrt(series.lengths.sum()) for series in histories])
+    sizes = np.array([np.sqrt(np.sum(series.lengths - 1)) for series in histories])
+    if not sizes.any():
+        return weights
     chosen = rng.choice(len(histories), DRAWS, p=sizes / sizes.sum())
     real = joined([_examples(histories[number], seasons, task.horizon, rng) for number in chosen])
     made_up = simulated(SETS, rng)
