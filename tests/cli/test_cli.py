@@ -177,7 +177,7 @@ assert before[0].items() <= jax.config.values.items() and before[1:] == (np.gete
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("model", ["last-value", "seasonal", "ridge"])
+@pytest.mark.parametrize("model", ["last-value", "seasonal", "ridge", "prior"])
 def test_a_numpy_model_imports_nothing_heavy(model, data, tmp_path):
     script = f"""
 import sys

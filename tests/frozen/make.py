@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 import nodecast as nc
+from nodecast.forecasters.base import LEVELS
+from nodecast.forecasters.prior.examples import simulated
+from nodecast.nn.prior import fresh_weights
 from nodecast.storage.migrations import FORMAT
 
 TINY = {"epochs": 1, "latent": 4}
@@ -23,6 +26,8 @@ FITS = {
     "uneven": {},
     "senders": {"model": "network-ode", "iterations": 12},
     "ode-links": {"model": "network-ode", "window": 8, "iterations": 900},
+    **{name: {"model": name} for name in ("ridge-across", "prior", "prior-tuned", "chronos-2")},
+    "rare": {"model": "ridge"},
 }
 LINKED = ("auto", "covariates", "uneven", "senders", "ode-links")
 WEB = np.array([[0, 1, 0, 0], [-1, 0, 1, 0], [0, -1, 0, 1], [0, 0, -1, 0]])
@@ -43,6 +48,8 @@ def data(name):
     if name == "uneven":
         times = t + 0.4 * np.sin(t**2)
         return nc.Panel.from_array(3 + np.sin(0.5 * times + node) + 0.05 * np.sin(t**3 + node), times[:, 0], "abc")
+    if name == "rare":
+        return nc.Panel.from_array(np.maximum(np.round(3 * np.sin(t**2 + node) - 1.5), 0), dates)
     if name == "senders":
         many = np.arange(8)
         return nc.Panel.from_array(3 + np.sin(0.5 * t[:24] + many) + 0.2 * np.sin(t[:24] ** 2 * many))
@@ -54,6 +61,26 @@ def data(name):
     return nc.Panel.from_array(values, dates, ["a", "b", "c"], same_nodes=name != "direct")
 
 
+class SteadyRise:
+    """Stands in for Chronos-2, whose weights are not in a model file."""
+
+    def predict_quantiles(self, inputs, prediction_length, quantile_levels):
+        offsets = np.add.outer(np.arange(prediction_length), quantile_levels) / 10
+        return [variates[:, -1, None, None] + offsets for variates in inputs], None
+
+
+def small_prior():
+    """Files with the shipped weights would be too large to keep."""
+    rng = np.random.default_rng(0)
+    examples = simulated(1, rng)
+    weights = fresh_weights(examples.inputs.shape[-1], examples.lead_inputs.shape[-1], len(LEVELS), rng, 12, 2)
+    return {name: array.astype(np.float16) for name, array in (weights | {"answer": 5 * weights["answer"]}).items()}
+
+
+with_stand_in = mock.patch("nodecast.forecasters.chronos._pipeline", SteadyRise)
+
+
+@with_stand_in
 def answers(name, model):
     panel = data(name)
     forecast = model.forecast(panel, 5)
@@ -69,13 +96,19 @@ def answers(name, model):
     return found
 
 
+@with_stand_in
+@mock.patch.multiple("nodecast.forecasters.prior.fitting", shipped_weights=small_prior, _gains=lambda *_: True)
+# Candidate senders are for large networks, whose files would be too large too.
+@mock.patch.multiple("nodecast.forecasters.network_ode.model", MOST_DENSE=6, CANDIDATES=3)
+def fit(name):
+    return nc.fit(data(name), 3, **FITS[name])
+
+
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format-{FORMAT}")
     folder.mkdir(exist_ok=True)
-    for name, options in FITS.items():
+    for name in FITS:
         if not (folder / f"{name}.nodecast").exists():
-            # Candidate senders are for large networks, whose files would be too large to keep.
-            with mock.patch.multiple("nodecast.forecasters.network_ode.model", MOST_DENSE=6, CANDIDATES=3):
-                model = nc.fit(data(name), 3, **options)
+            model = fit(name)
             model.save(folder / f"{name}.nodecast")
             np.savez_compressed(folder / f"{name}.npz", **answers(name, model))

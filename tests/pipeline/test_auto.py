@@ -16,7 +16,8 @@ from nodecast.forecasters.linear import RidgePath
 def test_auto_finds_the_season_and_says_what_it_chose(counts, counts_model):
     expected = np.array([40, 200, 15]) * (1.3 + np.sin(2 * np.pi * np.arange(80, 84) / 13))[:, None]
     assert nc.mape(expected, counts_model.forecast(counts).values[0, ..., 0]) < 0.12
-    assert set(counts_model.scores["model"]) == {
+    assert set(counts_model.scores["model"]) - {"prior-tuned"} == {
+        "prior",
         "last-value",
         "seasonal",
         "ridge",

@@ -39,6 +39,8 @@ def _pipeline() -> Any:
 class Chronos(Forecaster):
     """Reads every target of every node jointly, and learns nothing. Its weights are not kept in a model file."""
 
+    any_horizon = True
+
     @classmethod
     def fit(cls, task: Task) -> Self:
         _pipeline()

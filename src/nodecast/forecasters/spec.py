@@ -34,7 +34,7 @@ class ModelSpec:
     options: tuple[str, ...] = ()
     suits: Callable[[Task], bool] = never  # whether `auto` tries it
     improves: str | None = None  # a model that it refines; `auto` tries it only where that one is close to the best
-    usual_weight: float = 0.0  # its share of a blend that does well on real series in general
+    usual_weight: float = 0.0  # beside the others', in a blend that does well on real series in general
     reads_future: bool = False  # of the known covariates; a what-if on one is refused otherwise
     learns_from_related: bool = False
     twin: Twin | None = None

@@ -59,7 +59,7 @@ def towards_usual(task: Task, paths: Sequence[Window], learnt: Sequence[float], 
 
     They give way as the stretch grows, and where it is clearly against them. Held-out runs are like those to come.
     """
-    errors, general = np.array([task.error(path) for path in paths]), np.array(usual)
+    errors, general = np.array([task.error(path) for path in paths]), np.array(usual, float)
     if task.holds_out_runs or not general.any():
         return list(learnt)
     general = general * np.interp(errors / (errors[general > 0].min() + 1e-300), MEMBER_BEHIND, [1, 0])

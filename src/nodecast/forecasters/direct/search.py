@@ -99,7 +99,7 @@ DIRECT = ModelSpec(
     stores={"Corrected": RidgeWithNet, "Guarded": Guarded, "PooledNet": PooledNet, "Dense": Dense},
     options=("coupled",),
     suits=always,
-    usual_weight=0.35,
+    usual_weight=1,
     reads_future=True,
     twin=Twin("direct", {"coupled": False}),
 )

@@ -12,7 +12,7 @@ from nodecast.data.windows import Origins
 from nodecast.forecasters.base import LEVELS
 from nodecast.forecasters.prior.forecaster import Prior, shipped_weights
 from nodecast.forecasters.prior.history import Seasons
-from nodecast.forecasters.spec import ModelSpec
+from nodecast.forecasters.spec import ModelSpec, always
 from nodecast.nn.prior import Weights
 from nodecast.scoring.task import Task
 
@@ -64,5 +64,12 @@ def _gains(new: Prior, old: Prior, task: Task, origins: Origins) -> bool:
 
 
 STORES = {"Prior": Prior, "PriorSeasons": Seasons}
-PRIOR = ModelSpec(fit=fit_prior, stores=STORES, learns_from_related=True)
-PRIOR_TUNED = ModelSpec(fit=fit_tuned, stores=STORES | {"TunedPrior": TunedPrior}, learns_from_related=True)
+PRIOR = ModelSpec(fit=fit_prior, stores=STORES, suits=always, usual_weight=1, learns_from_related=True)
+PRIOR_TUNED = ModelSpec(
+    fit=fit_tuned,
+    stores=STORES | {"TunedPrior": TunedPrior},
+    suits=always,
+    improves="prior",
+    usual_weight=1,
+    learns_from_related=True,
+)

@@ -29,6 +29,8 @@ def shipped_weights() -> Weights:
 
 @dataclass(frozen=True, eq=False)
 class Prior(Forecaster):
+    any_horizon = True
+
     weights: Weights  # in half precision; they are its own, so it answers the same after others ship
     seasons: Seasons
 
