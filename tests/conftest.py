@@ -9,6 +9,7 @@ os.environ.setdefault("NODECAST_TEST_CACHE", tempfile.mkdtemp(prefix="nodecast-t
 os.environ["XDG_CACHE_HOME"] = os.environ["NODECAST_TEST_CACHE"]
 os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["NODECAST_TEST_CACHE"], "compiled")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the test workers already take every core
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,27 @@ install_import_hook("nodecast", "strictness.check_arrays")
 
 import nodecast as nc
 from nodecast.cli import main
+from nodecast.forecasters.prior import tuning
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 # An older Matplotlib calls pyparsing by deprecated names.
 STRICT_WARNINGS = pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_tuning():
+    """Nearly every `auto` would tune the prior twice, for seconds. Tests of tuning ask for `full_tuning`."""
+    usual = {name: getattr(tuning, name) for name in ("STEPS", "DRAWS", "SETS")}
+    with mock.patch.multiple(tuning, STEPS=4, DRAWS=2, SETS=1):
+        yield usual
+
+
+@pytest.fixture
+def full_tuning(usual_tuning):
+    with mock.patch.multiple(tuning, **usual_tuning):
+        yield
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from beartype import beartype
+from beartype import BeartypeConf, beartype
 from jaxtyping import AbstractArray
 
 
@@ -12,7 +12,7 @@ def check_arrays(function):
     if not any(map(_holds_array, hints.values())):
         return function
     function.__annotations__ = {name: hint if _holds_array(hint) else Any for name, hint in hints.items()}
-    return beartype(function)
+    return beartype(function, conf=BeartypeConf(is_random=False))  # or it would draw from the global generator
 
 
 def _holds_array(hint):

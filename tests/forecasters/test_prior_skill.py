@@ -136,7 +136,7 @@ def loss_on(model, series):
     return pinball(model.outlook(origins, 3).quantiles, origins.future(3))
 
 
-def test_related_histories_teach_and_misleading_ones_are_ignored():
+def test_related_histories_teach_and_misleading_ones_are_ignored(full_tuning):
     own, fresh = echoes(0, 80, 5), echoes(1, 120, 8)
     plain = fit_prior(task_of(own))
     taught = fit_prior(task_of(own, echoes(2, 300, 9), echoes(3, 100, 1)))
@@ -144,7 +144,7 @@ def test_related_histories_teach_and_misleading_ones_are_ignored():
     assert loss_on(fit_prior(task_of(own, echoes(2, 300, 9, sign=1))), fresh) <= loss_on(plain, fresh)
 
 
-def test_tuning_learns_from_the_training_part_and_then_from_all(monkeypatch):
+def test_tuning_learns_from_the_training_part_and_then_from_all(full_tuning, monkeypatch):
     task, fresh = task_of(echoes(0, 200, 8)), echoes(1, 120, 8)
     tuned = fit_tuned(task)
     assert isinstance(tuned, TunedPrior) and loss_on(tuned, fresh) < 0.95 * loss_on(fit_prior(task), fresh)

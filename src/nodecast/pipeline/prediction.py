@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from nodecast.data.windows import Origins, Window, at_leads
 from nodecast.errors import NodecastError
@@ -22,6 +22,7 @@ from nodecast.uncertainty.limits import Bounds, Limits
 from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.unfamiliar import walk_sizes
 
+AtLeads = Float[np.ndarray, "origin time node target"]
 RUNAWAY = 5.0  # widths of the data's range
 UNSEEN = 0.25  # of that width: the error of a node that has no value in this history
 REACH = 3.0  # widths of the data's range: no bound within the horizon lies further from the forecast
@@ -37,8 +38,8 @@ class Prediction:
     recent: Recent
     path: Window  # at whole steps, and not yet bounded
     own_offsets: Quantiles | None  # the forecaster's own quantiles less its points, for as many steps as it gave
-    doubt: Window | float = 0.0  # a what-if's further error
-    held: Bool[np.ndarray, "origin step node target"] | None = None  # cells that a what-if fixes
+    doubt: AtLeads | float = 0.0  # a what-if's further error
+    held: Bool[np.ndarray, "origin time node target"] | None = None  # cells that a what-if fixes
 
     @classmethod
     def make(cls, request: Request, forecaster: Forecaster, calibration: Calibration, limits: Limits) -> Self:
@@ -81,12 +82,12 @@ class Prediction:
         note = f"The forecast diverges from the range of the data, first for {place}. Do not rely on it from there."
         return (*self.history.notes, note)
 
-    def changed(self, path: Window, doubt: Window, held: Bool[np.ndarray, "origin step node target"]) -> Self:
+    def changed(self, path: Window, doubt: AtLeads, held: Bool[np.ndarray, "origin time node target"]) -> Self:
         return replace(self, path=path, doubt=doubt, held=held)
 
     @property
     def _start(self) -> Window:
-        return np.where(self.history.unfamiliar, self.bounds.last, self.recent.last)
+        return np.where(self.history.unfamiliar, self.bounds.last, self.origins.last())
 
     @cached_property
     def _distribution(self) -> Distribution:

@@ -33,7 +33,7 @@ def fill_silence(origins: Origins, forecaster: Forecaster, calibration: Calibrat
     gaps = np.where(silent, origins.rows[:, None, None] - origins.last_rows(), 0)
     values = _carried_on(origins, gaps, forecaster, calibration.horizon)
     own_errors = MEAN_TO_RMS * calibration.sizes(recent, recent.last, np.zeros((len(origins), 1)))[:, 0]
-    silence = recent.silence.copy()
+    unexplained = np.ones_like(recent.silence)
     for run, target in np.argwhere(silent.any(1)):
         end = origins.rows[run] + 1
         for estimate in speak_for(origins[run : run + 1], int(target), gaps[run, :, target]):
@@ -41,9 +41,11 @@ def fill_silence(origins: Origins, forecaster: Forecaster, calibration: Calibrat
             variance_ratio = (estimate.error / own_errors[run, estimate.node, target]) ** 2
             filled = values[run, end - len(estimate.values) : end, estimate.node, target]
             filled += (estimate.values - filled) / (1 + variance_ratio**2)
-            silence[run, 0, estimate.node, target] *= min(variance_ratio, 1)
+            unexplained[run, 0, estimate.node, target] = min(variance_ratio, 1)
     filled_origins = origins.on(origins.series.with_values(values))
-    return filled_origins, replace(recent, last=filled_origins.last(), silence=silence)
+    # What the neighbours explain is as good as observed. The model's own estimates are not.
+    last = unexplained * recent.last + (1 - unexplained) * filled_origins.last()
+    return filled_origins, replace(recent, last=last, silence=unexplained * recent.silence)
 
 
 def _carried_on(origins: Origins, gaps: Gaps, forecaster: Forecaster, horizon: int) -> np.ndarray:

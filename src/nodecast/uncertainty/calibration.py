@@ -17,7 +17,7 @@ from nodecast.mechanism.effects import relative_errors
 from nodecast.scoring.task import Task
 from nodecast.uncertainty.copula import Copula
 from nodecast.uncertainty.growth import Growth
-from nodecast.uncertainty.own_quantiles import LEVEL_SCORES, OwnQuantiles
+from nodecast.uncertainty.own_quantiles import LEVEL_SCORES, OwnQuantiles, steadiness_of
 from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.sizes import ErrorSizes
 from nodecast.uncertainty.tables import Table, look_up, quantile_table
@@ -63,7 +63,13 @@ class Calibration:
             offsets = np.stack([task.aligned(level) for level in held_out.quantiles]) - forecast
             spread = np.broadcast_to(task.spread, seen.shape)[seen]
             empirical = np.outer(look_up(draws, LEVEL_SCORES), expected[seen])
-            own = OwnQuantiles.fit(regular[seen] / spread, offsets[:, seen] / spread, empirical / spread, task.evidence)
+            own = OwnQuantiles.fit(
+                regular[seen] / spread,
+                offsets[:, seen] / spread,
+                empirical / spread,
+                task.evidence,
+                steadiness_of(task),
+            )
         return cls(
             sizes=sizes,
             draws=draws,

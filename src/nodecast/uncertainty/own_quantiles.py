@@ -10,13 +10,19 @@ from jaxtyping import Float
 from scipy.special import ndtri, softmax
 
 from nodecast.forecasters.base import LEVELS
+from nodecast.scoring.task import Task
 
 LEVEL_SCORES = ndtri(LEVELS)
 SHARES = np.linspace(0, 1, 6)
 LOG_STRETCHES = np.linspace(-1, 0.8, 19)
-# The log odds against giving up the own quantiles, and against stretching them e-fold. One held-out stretch is often
-# all calm or all storm, so it must speak clearly.
+# The log odds against giving up the own quantiles, and against stretching them e-fold. In an unsteady history the
+# held-out stretch may be all calm or all storm, so it must speak clearly.
 AGAINST_DROPPING, AGAINST_STRETCHING = 15.0, 40.0
+PARTS = 8
+UNREST = (0.08, 0.16)  # the spread of the parts' log mean steps, between which a history turns unsteady
+BAND = (1, -2)  # the levels that bound the 95% interval
+FAIR_COVERAGE = (0.935, 0.975)
+FURTHER_STRETCHES = np.linspace(-0.4, 0.6, 51)
 MOST_SCORED_CELLS = 4000
 
 
@@ -34,6 +40,7 @@ class OwnQuantiles:
         own: Float[np.ndarray, "level cell"],
         empirical: Float[np.ndarray, "level cell"],
         evidence: float,
+        steadiness: float,
     ) -> Self:
         """The posterior mean, as if the pinball loss were that of `evidence` independent errors."""
         kept = slice(None, None, 1 + len(errors) // MOST_SCORED_CELLS)
@@ -45,8 +52,30 @@ class OwnQuantiles:
             ]
         )
         surprise = AGAINST_DROPPING * (1 - shares) + AGAINST_STRETCHING * np.abs(logs)
-        belief = softmax(-evidence * np.log(losses + 1e-300) - surprise)
-        return cls(float(belief @ shares), float(np.exp(belief @ logs)))
+        belief = softmax(-evidence * np.log(losses + 1e-300) - (1 - steadiness) * surprise)
+        share, log = float(belief @ shares), float(belief @ logs)
+        # That loss hardly feels the tails, so the stretch then moves as little as will make their coverage right.
+        trials = log + FURTHER_STRETCHES
+        low, high = (
+            share * np.outer(np.exp(trials), own[end, kept]) + (1 - share) * empirical[end, kept] for end in BAND
+        )
+        covered = np.mean((low <= errors[kept]) & (errors[kept] <= high), axis=1)
+        wrong = np.abs(covered - covered.clip(*FAIR_COVERAGE))
+        further = FURTHER_STRETCHES[np.lexsort((np.abs(FURTHER_STRETCHES), wrong))[0]]
+        return cls(share, float(np.exp(log + steadiness * further)))
+
+
+def steadiness_of(task: Task) -> float:
+    """From 0 to 1, how far the held-out data stands for what is to come, by how evenly rough the history is."""
+    if task.holds_out_runs:
+        return 1.0
+    changes = np.abs(np.diff(task.everything.values[..., : task.train.targets], axis=1)) / task.step
+    parts = [part[~np.isnan(part)] for part in np.array_split(changes, PARTS, axis=1)]
+    if not all(part.any() for part in parts):
+        return 0.0
+    sizes, order = np.log([part.mean() for part in parts]), np.arange(PARTS)
+    unrest = np.std(sizes - np.polyval(np.polyfit(order, sizes, 1), order))  # steady growth is steady too
+    return float(np.interp(unrest, UNREST, [1, 0]))
 
 
 def offsets_at(offsets: Float[np.ndarray, "level *cell"], scores: np.ndarray) -> np.ndarray:
