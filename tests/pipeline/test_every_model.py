@@ -49,7 +49,7 @@ def test_one_nodes_units_change_no_other_nodes_forecast(name):
 @given(node=st.integers(0, 2), silence=st.integers(1, 12))
 def test_hiding_a_nodes_latest_values_does_not_narrow_its_interval(name, node, silence):
     widths = []
-    for end in range(FITTED, FITTED + 13, 2):
+    for end in range(FITTED, FITTED + 13):  # every phase of the season
         hidden = VALUES[:end].copy()
         hidden[-silence:, node] = np.nan
         widths.append([np.ptp(answers(fitted(name), past)[1:, :, node], axis=0) for past in (VALUES[:end], hidden)])

@@ -93,8 +93,9 @@ def _covid_runs(panel: nc.Panel, variables: list[str], starts: list[int], length
 
 
 def _covid_totals(panel: nc.Panel, length: int) -> nc.Panel:
-    totals = panel.values[0, :length, :, panel.variables.index("total_deaths")]
-    return nc.Panel.from_array(totals, nodes=panel.nodes, kinds="cumulative")
+    names = ["total_deaths", "confirmed"]
+    values = panel.values[:, :length][..., [panel.variables.index(name) for name in names]]
+    return nc.Panel.from_array(values, nodes=panel.nodes, variables=names, past="confirmed", kinds="cumulative")
 
 
 def _metric(data: Data) -> str:

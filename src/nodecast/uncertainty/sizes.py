@@ -53,6 +53,8 @@ class Features:
         lead = np.log(np.clip(leads[..., None, None] + recent.silence, SHORTEST_LEAD, self.horizon) / self.horizon)
         roughness = np.nan_to_num(recent.roughness / self.unit, nan=1)
         change = np.nan_to_num(np.abs(forecast - recent.last)) / self.unit
+        if recent.silence.any():  # a silent node may have stayed as high as it was
+            forecast = np.where(recent.silence > 0, np.fmax(forecast, recent.last), forecast)
         level = np.maximum(forecast - self.floor, 0) / self.scale + np.maximum(SMALL * self.typical, LOW_LEVEL)
         youth = -np.log(np.clip(recent.age + 1, 1, GROWN_UP) / GROWN_UP)
         logs = [np.log(level), np.log(roughness + SMALL), np.log(change + SMALL)]
