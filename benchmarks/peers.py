@@ -6,12 +6,17 @@ python benchmarks/peers.py chronos    # a fitted `auto` against Chronos-2, on th
 
 from __future__ import annotations
 
+import subprocess
 import sys
+import tempfile
 import time
 import timeit
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
+from speed import write_cases
 
 import nodecast as nc
 
@@ -102,6 +107,27 @@ def against_chronos() -> None:
     print(f"{seconds['Chronos-2'] / seconds['auto']:.0f} times faster")
 
 
+CHRONOS_SCRIPT = """
+import pandas as pd
+from chronos import Chronos2Pipeline
+history = pd.read_csv("cases.csv", index_col=0).to_numpy("float32").T
+pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+quantiles = pipeline.predict_quantiles([history], 4, [0.025, 0.1, 0.5, 0.9, 0.975])[0][0]
+pd.DataFrame(quantiles.numpy().reshape(-1, 5)).to_csv("theirs.csv")
+"""
+
+
+def from_file_to_forecast() -> None:
+    """Whole processes on 53 places × 200 weeks. The better of two, so that weights and compiled code are on disk."""
+    ours = "-m nodecast forecast cases.csv --horizon 4 -o ours.csv --model"
+    commands = {"Chronos-2": ["-c", CHRONOS_SCRIPT]} | {name: [*ours.split(), name] for name in ("prior", "auto")}
+    with tempfile.TemporaryDirectory() as folder:
+        write_cases(Path(folder, "cases.csv"), 53, 200)
+        for name, words in commands.items():
+            run = partial(subprocess.run, [sys.executable, *words], cwd=folder, check=True, capture_output=True)
+            print(f"{name}: {min(timeit.repeat(run, number=1, repeat=2)):.2f} s")
+
+
 if __name__ == "__main__":
-    for peer in sys.argv[1:] or ["torch", "chronos"]:
-        {"torch": against_torch, "chronos": against_chronos}[peer]()
+    for peer in sys.argv[1:] or ["torch", "chronos", "file"]:
+        {"torch": against_torch, "chronos": against_chronos, "file": from_file_to_forecast}[peer]()
