@@ -2,6 +2,7 @@
 
 python benchmarks/peers.py torch      # the paper's models against plain PyTorch and torchdiffeq
 python benchmarks/peers.py chronos    # a fitted `auto` against Chronos-2, on the same history
+python benchmarks/peers.py file       # `prior` and `auto` against Chronos-2, from a file to a forecast
 """
 
 from __future__ import annotations
