@@ -25,24 +25,36 @@ CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 30_000, 4, 160  # tuning is checke
 class TunedPrior(Prior):
     """A Prior that gained from the user's own data, and so learns from the held-out part too."""
 
+    heeds_related: bool = False
+
     def refit(self, task: Task) -> Self:
-        seasons = Seasons.of(task.everything)
-        return replace(self, weights=_tuned((task.everything, *task.related), seasons, task, "refit"), seasons=seasons)
+        seasons, related = Seasons.of(task.everything), task.related if self.heeds_related else ()
+        return replace(self, weights=_tuned((task.everything, *related), seasons, task, "refit"), seasons=seasons)
 
 
 def fit_prior(task: Task) -> Prior:
-    """Related histories are heeded only if they make the forecasts of the user's training data better."""
-    plain = Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
-    if not task.related:
-        return plain
-    taught = Prior(_tuned(task.related, plain.seasons, task, "related"), plain.seasons)
-    return taught if _gains(taught, plain, task, task.origins(task.everything)) else plain
+    plain = _plain(task)
+    return _taught(plain, task) or plain
 
 
 def fit_tuned(task: Task) -> Prior:
-    plain = Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
-    tuned = TunedPrior(_tuned((task.train, *task.related), plain.seasons, task, "tuned"), plain.seasons)
-    return tuned if _gains(tuned, plain, task, task.held_out) else plain
+    plain = _plain(task)
+    taught = _taught(plain, task)
+    related, untuned = (task.related, taught) if taught else ((), plain)
+    tuned = TunedPrior(_tuned((task.train, *related), plain.seasons, task, "tuned"), plain.seasons, bool(related))
+    return tuned if _gains(tuned, untuned, task, task.held_out) else untuned
+
+
+def _plain(task: Task) -> Prior:
+    return Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
+
+
+def _taught(plain: Prior, task: Task) -> Prior | None:
+    """Related histories are heeded only if, by themselves, they make the forecasts of the user's data better."""
+    if not task.related:
+        return None
+    taught = Prior(_tuned(task.related, plain.seasons, task, "related"), plain.seasons)
+    return taught if _gains(taught, plain, task, task.origins(task.everything)) else None
 
 
 def _tuned(histories: tuple[Series, ...], seasons: Seasons, task: Task, label: str) -> Weights:
