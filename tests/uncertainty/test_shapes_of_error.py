@@ -107,3 +107,14 @@ def test_a_running_total_adds_up_means_and_not_medians():
     series = Series.from_runs([(np.arange(3.0), np.arange(3.0).reshape(3, 1, 1))], 1, 0)
     path = Cumulative(Skewed(), (0,)).predict(Origins(series, np.array([0]), np.array([2])), 10)
     np.testing.assert_allclose(path.ravel(), 2 + np.arange(1, 11), rtol=0.02)
+
+
+def test_a_short_history_tells_noise_from_a_walk_in_its_far_totals():
+    steps = np.random.default_rng(0).standard_normal((9, 30, 4))
+    spreads = [
+        [nc.fit(past, 20, model="ridge").forecast(past).sample(500).sum(2).std(0).mean() for past in map(panel, runs)]
+        for runs in (100 + steps, 100 + steps.cumsum(1))
+    ]
+    noise, walk = np.median(spreads, 1)
+    assert np.sqrt(20) < noise < 2 * np.sqrt(20)  # its mean is known only roughly
+    assert walk == pytest.approx(np.sqrt(np.sum(np.arange(1, 21) ** 2)), rel=0.3)

@@ -12,11 +12,12 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.windows import Window
 from nodecast.forecasters.base import Forecaster, Outlook
 from nodecast.mechanism.effects import relative_errors
 from nodecast.scoring.task import Task
 from nodecast.uncertainty.copula import Copula
-from nodecast.uncertainty.growth import Growth
+from nodecast.uncertainty.growth import WALK_POWER, Growth, errors_throughout, lead_power
 from nodecast.uncertainty.own_quantiles import LEVEL_SCORES, OwnQuantiles, steadiness_of
 from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.sizes import ErrorSizes
@@ -25,6 +26,8 @@ from nodecast.uncertainty.zeros import Intermittence
 
 FEWEST_REGULAR = 20  # with fewer errors outside the intermittent cells, those count too
 FEWEST_FOR_SKEW = 200  # fewer draws are mirrored
+FEWEST_EPISODES = 4  # fewer cannot show how errors grow and hang together
+MOST_DOUBT = 1.2
 DOUBT = 2.0  # a size that rests on n independent errors is raised by 1 + DOUBT / n, much as Student's t would
 
 
@@ -49,15 +52,19 @@ class Calibration:
             regular[events.cells] = np.nan
         if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))):
             regular = errors
-        growth = Growth.fit(task, forecaster, errors)
-        sizes = ErrorSizes.fit(task, recent, forecast, regular, growth)
+        courses = _courses(task, forecaster)
+        growth = Growth.fit(task, forecaster, errors if courses is None else courses)
+        power = WALK_POWER if courses is None else lead_power(courses / task.step)
+        sizes = ErrorSizes.fit(task, recent, forecast, regular, growth, power)
         expected = sizes(recent, forecast, leads)
         for fold in task.folds:
             others = np.where(fold[:, None, None, None], np.nan, regular)
             if not np.isnan(others).all((0, 1, 2)).any():
-                expected[fold] = ErrorSizes.fit(task, recent, forecast, others, growth)(recent, forecast, leads)[fold]
+                expected[fold] = ErrorSizes.fit(task, recent, forecast, others, growth, power)(recent, forecast, leads)[
+                    fold
+                ]
         seen = ~np.isnan(regular)
-        draws = _centred_table((regular / expected)[seen]) * (1 + DOUBT / task.evidence)
+        draws = _centred_table((regular / expected)[seen]) * min(1 + DOUBT / task.evidence, MOST_DOUBT)
         own = OwnQuantiles()
         if held_out.quantiles is not None:
             offsets = np.stack([task.aligned(level) for level in held_out.quantiles]) - forecast
@@ -73,7 +80,7 @@ class Calibration:
         return cls(
             sizes=sizes,
             draws=draws,
-            copula=Copula.fit(errors / expected, task.same_nodes),
+            copula=Copula.fit(errors / expected if courses is None else courses / task.step, task.same_nodes),
             relative_error=relative_errors(task, held_out.points),
             count=int(min(np.sum(~np.isnan(errors)), task.episodes * errors[0, 0].size)),
             intermittence=intermittence,
@@ -83,6 +90,14 @@ class Calibration:
     @property
     def horizon(self) -> int:
         return self.sizes.features.horizon
+
+
+def _courses(task: Task, forecaster: Forecaster) -> Window | None:
+    """Errors from all over a history whose held-out end is too short to show their course; otherwise None."""
+    if task.holds_out_runs or task.episodes >= FEWEST_EPISODES:
+        return None
+    courses = errors_throughout(task, forecaster, task.horizon)
+    return None if np.isnan(courses).all() else courses
 
 
 def _centred_table(draws: Float[np.ndarray, " cell"]) -> Table:

@@ -16,6 +16,8 @@ from nodecast.scoring.task import Task
 TRIAL_LEADS = 12  # a shorter horizon is rolled out this far, to see the growth
 MOST_TRIALS, MOST_TRIAL_CELLS = 32, 4_000_000
 FEWEST_LEADS = 4
+WALK_POWER = 0.5  # a random walk's errors grow with this power of the lead
+CHANCE_PAIRS = 25  # with so few pairs of errors, the far variance may be twice the near one by chance
 STEEPEST = 3.0  # the variance of a walk's running sum grows with this power of the lead
 CAUTION = 2.0  # short leads understate a walk that hides in noise, or that a model has mistaken for a return
 
@@ -29,21 +31,22 @@ class Growth:
 
     @classmethod
     def fit(cls, task: Task, forecaster: Forecaster, errors: Float[np.ndarray, "origin step node target"]) -> Self:
-        """From the held-out `errors` where the horizon is long enough, and otherwise from longer forecasts."""
+        """From the given `errors` where the horizon is long enough, and otherwise from longer forecasts."""
         leads = min(TRIAL_LEADS, int(task.everything.lengths.max()) // 3)
         if leads > task.horizon:
-            errors = _longer_errors(task, forecaster, leads)
+            errors = errors_throughout(task, forecaster, leads)
         leads = errors.shape[1]
         if leads < FEWEST_LEADS:
             return cls()
         near = np.arange(leads // 4, leads // 2)
         far, sizes = near + _shift(leads), np.abs(errors / task.spread)
         pairs = np.stack([sizes[:, near], sizes[:, far]])
-        near_size, far_size = pairs[:, ~np.isnan(pairs).any(0)].sum(1)
+        pairs = pairs[:, ~np.isnan(pairs).any(0)]
+        near_size, far_size = pairs.sum(1)
         if not near_size > 0:
             return cls()
         near_lead, far_lead = float(near.mean()) + 1, float(far.mean()) + 1
-        ratio = max(float(far_size / near_size), 1) ** 2
+        ratio = max(float(far_size / near_size) ** 2 / (1 + CHANCE_PAIRS / pairs.shape[1]), 1)
         if ratio > far_lead / near_lead:
             return cls(1.0, min(float(np.log(ratio) / np.log(far_lead / near_lead)), STEEPEST))
         slope = (ratio - 1) / (far_lead - near_lead)  # of the variance, which is 1 at the near leads
@@ -59,14 +62,22 @@ def _shift(leads: int) -> int:
     return leads - leads // 2
 
 
-def _longer_errors(task: Task, forecaster: Forecaster, leads: int) -> Float[np.ndarray, "origin step node target"]:
-    """From the training part too: only a ratio is wanted, and the held-out part is too short to give it."""
+def errors_throughout(task: Task, forecaster: Forecaster, leads: int) -> Float[np.ndarray, "origin step node target"]:
+    """From the training part too. They may be too small, but show how errors grow and hang together."""
     series = task.everything
     most = int(np.clip(MOST_TRIAL_CELLS // series.values[0].size, 1, MOST_TRIALS))
     origins = Origins.between(series, task.width - 1, leads)
-    # One origin's far truths are the next one's near ones, so that their own noise cancels in the ratio.
-    origins = origins[np.flatnonzero((origins.rows - origins.rows[-1]) % _shift(leads) == 0)[-most:]]
+    if len(origins) > most:  # one origin's far truths are the next one's near ones, so their noise cancels in a ratio
+        origins = origins[np.flatnonzero((origins.rows - origins.rows[-1]) % _shift(leads) == 0)[-most:]]
     path = roll_out(forecaster, origins.apart(leads), leads, task.horizon).points
     truth, at = origins.truth(leads)
     errors = truth - at_leads(origins.last(), np.nan_to_num(path), at)
     return np.where(origins.silence()[:, None] > 0, np.nan, errors)
+
+
+def lead_power(errors: Float[np.ndarray, "origin step node target"]) -> float:
+    """The power of the lead with which errors grow within the horizon."""
+    sizes = np.nansum(np.abs(errors), (0, 2, 3)) / np.maximum(np.sum(~np.isnan(errors), (0, 2, 3)), 1)
+    if len(sizes) == 1 or not sizes.all():
+        return WALK_POWER
+    return float(np.clip(np.polyfit(np.log(np.arange(1, len(sizes) + 1)), np.log(sizes), 1)[0], 0, STEEPEST / 2))

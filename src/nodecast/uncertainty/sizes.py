@@ -23,7 +23,6 @@ FEATURE_MARGIN = 1.0  # how far a feature is followed beyond the range that the 
 NODE_PRIOR_EPISODES = 12  # a node's own record counts for half once it has this many
 GROWN_UP = 32  # steps of history, from which more make no difference
 LEAD_FEATURE = 1
-WALK_POWER = 0.5  # a random walk's errors grow with this power of the lead
 PRIOR_CELLS = 3.0  # the pull of the prior, besides one cell for each lead
 LARGEST_RATIO = 12  # of an error to its expected size, so that one wild error does not set the size
 ITERATIONS, DAMPING = 30, 0.7
@@ -70,8 +69,11 @@ class ErrorSizes:
     growth: Growth
 
     @classmethod
-    def fit(cls, task: Task, recent: Recent, forecast: Window, errors: Window, growth: Growth) -> Self:
-        """`errors` are those of the held-out `forecast`, and NaN where they are not to be learnt from."""
+    def fit(cls, task: Task, recent: Recent, forecast: Window, errors: Window, growth: Growth, power: float) -> Self:
+        """`errors` are those of the held-out `forecast`, and NaN where they are not to be learnt from.
+
+        Where they are few, their size is taken to grow with that `power` of the lead.
+        """
         features, leads = Features.fit(task, errors), task.answers[1]
         inputs, seen = features(recent, forecast, leads), ~np.isnan(errors)
         relative = np.abs(errors) / features.unit
@@ -83,7 +85,7 @@ class ErrorSizes:
             x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in inputs], 1)
             ends = (x.min(0), x.max(0)) if len(x) else np.zeros((2, len(inputs)))
             ranges.append([ends[0] - FEATURE_MARGIN, ends[1] + FEATURE_MARGIN])
-            weights.append(_fit_log_size(x, relative[index], task.horizon))
+            weights.append(_fit_log_size(x, relative[index], task.horizon, power))
         pooled = cls(features, np.stack(ranges, 1), np.stack(weights), np.ones_like(task.spread), growth)
         if not task.same_nodes:
             return pooled
@@ -105,11 +107,11 @@ class ErrorSizes:
 
 
 def _fit_log_size(
-    x: Float[np.ndarray, "cell feature"], sizes: Float[np.ndarray, " cell"], horizon: int
+    x: Float[np.ndarray, "cell feature"], sizes: Float[np.ndarray, " cell"], horizon: int, power: float
 ) -> Float[np.ndarray, " feature"]:
-    """Gamma regression with a log link. With few errors, a prior keeps to the growth of a random walk's."""
+    """Gamma regression with a log link. A prior keeps the weights near those of the lead's `power` alone."""
     prior = np.zeros(x.shape[1])
-    prior[LEAD_FEATURE] = WALK_POWER
+    prior[LEAD_FEATURE] = power
     pull = np.diag([1e-3, *[PRIOR_CELLS + horizon] * (len(prior) - 1)])  # the intercept is all but free
     weights, inverse = prior, np.linalg.inv(x.T @ x + pull)
     for _ in range(ITERATIONS):
