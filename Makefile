@@ -12,11 +12,11 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # The tests that lean most on other packages, with each dependency at its lower bound. pandas 2.2 cannot read
-# the zones of dateutil 4, and old packages warn about their own newer dependencies.
+# the zones of dateutil 3, and old packages warn about their own newer dependencies.
 test-lowest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[cluster,xarray]"
-	$(BIN)/uv pip install --quiet --python .venv/lowest beartype hypothesis pytest pytest-xdist "python-dateutil<4"
+	$(BIN)/uv pip install --quiet --python .venv/lowest beartype hypothesis pytest pytest-xdist "python-dateutil<3"
 	.venv/lowest/bin/pytest -q -o filterwarnings= -n 2 --dist worksteal -k "not browser and not demo" \
 		tests/readers tests/storage tests/report tests/cli tests/analysis/test_cluster.py
 
