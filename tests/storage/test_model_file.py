@@ -10,9 +10,11 @@ from nodecast.files import replacing
 from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.pipeline.model_file import SHARED_CLASSES
 from nodecast.storage import codec
+from nodecast.storage.migrations import FORMAT
 from nodecast.storage.records import ClassTable
 
 FROZEN = Path(__file__).parent.with_name("frozen")
+STAMP = f'"format":"{FORMAT}"'.encode()
 # Bridged values no longer pass for calm ones, which widens these intervals a little.
 MENDED = {("format-1", "uneven", "quantiles")}
 
@@ -47,7 +49,7 @@ def test_cut_off_damaged_foreign_and_newer_files(counts_model, tmp_path):
         path.write_bytes(content)
         with pytest.raises(nc.NodecastError, match="not a nodecast model file, or it is damaged"):
             nc.load(path)
-    path.write_bytes(whole.replace(b'"format":"2"', b'"format":"9"'))
+    path.write_bytes(whole.replace(STAMP, b'"format":"9"'))
     with pytest.raises(nc.NodecastError, match=r"format 9.*Upgrade"):
         nc.load(path)
 
@@ -74,9 +76,7 @@ def test_a_new_field_takes_its_default_and_a_lost_one_is_not_dropped(tmp_path):
         codec.read(tmp_path / "small", ClassTable([]))
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [(b'"F64"', b'"I64"'), (b"[2,3]", b"[3,2]"), (b'"format":"2"', b'"format":"1"')]
-)
+@pytest.mark.parametrize(("old", "new"), [(b'"F64"', b'"I64"'), (b"[2,3]", b"[3,2]"), (STAMP, b'"format":"1"')])
 def test_the_checksum_covers_types_shapes_and_the_format(old, new, tmp_path):
     path, table = tmp_path / "file", ClassTable([{"Thing": Small}])
     codec.write(path, Small(np.ones((2, 3))), table)

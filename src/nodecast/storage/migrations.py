@@ -13,7 +13,7 @@ import numpy as np
 
 from nodecast.storage.records import Record, map_records
 
-FORMAT = 2
+FORMAT = 3
 
 Step = Callable[[dict[str, Any]], dict[str, Any]]  # from a record's fields to those of the next format
 
@@ -49,6 +49,7 @@ STEPS: dict[int, dict[str, Step]] = {
         "Observer": _observer_in_parts,
         "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
     },
+    2: {},
 }
 
 
