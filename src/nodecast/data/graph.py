@@ -1,0 +1,71 @@
+"""The links that a user believes in or rules out, as models see them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import scipy
+from jaxtyping import Bool, Float, Int
+
+Sources = Int[np.ndarray, "target slot"]
+
+# Before any link is found, the graph is trusted as if so many had been, and it had listed this share of them.
+IMAGINED_LINKS, LISTED_SHARE = 2.0, 0.5
+RULED_OUT_RATE = 0.05  # of the rate of links among the pairs that the graph does not mention
+
+
+class Given(IntEnum):
+    """What the graph says of a pair. A road is often listed in one direction only, and a matrix may be transposed."""
+
+    UNLISTED = 0
+    BELIEVED = 1
+    REVERSED = 2  # only the opposite direction is listed
+    RULED_OUT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class GraphPrior:
+    """Pairs are (source, target), in the model's order of nodes. None is listed twice or links a node to itself."""
+
+    nodes: int
+    believed: Int[np.ndarray, "believed 2"]
+    strengths: Float[np.ndarray, " believed"]  # positive
+    ruled_out: Int[np.ndarray, "ruled_out 2"]
+
+    def given(self, sources: Sources | None = None) -> Int[np.ndarray, "target slot"]:
+        """What is said of each target's `sources`, which by default are all nodes."""
+        if sources is None:
+            return self._table.toarray()
+        targets = np.repeat(np.arange(self.nodes), sources.shape[1])
+        return self._table[targets, sources.ravel()].reshape(sources.shape)
+
+    def log_lift(
+        self, found: Bool[np.ndarray, "target slot"], sources: Sources | None = None
+    ) -> Float[np.ndarray, "target slot"]:
+        """The log of how much likelier than the average pair each one is to be a link.
+
+        The links that are `found` so far say how good the graph is, so a wrong one soon counts for nothing.
+        """
+        pairs = np.bincount(self._table.data, minlength=len(Given)).astype(float)
+        pairs[Given.UNLISTED] = self.nodes * (self.nodes - 1) - pairs.sum()
+        shares = pairs / pairs.sum()
+        expected = shares * np.where(np.arange(len(Given)) == Given.RULED_OUT, RULED_OUT_RATE, 1)
+        expected /= expected.sum()
+        if len(self.believed):
+            expected *= 1 - LISTED_SHARE
+            expected[Given.BELIEVED] += LISTED_SHARE
+        given = self.given(sources)
+        counts = np.bincount(given[found], minlength=len(Given)) + IMAGINED_LINKS * expected
+        lifts = np.divide(counts / counts.sum(), shares, out=np.ones(len(Given)), where=shares > 0)
+        return np.log(lifts)[given]
+
+    @cached_property
+    def _table(self) -> scipy.sparse.csr_array:
+        """[target, source]. What is said of a pair outright comes before what its reverse suggests."""
+        parts = {Given.BELIEVED: self.believed, Given.RULED_OUT: self.ruled_out, Given.REVERSED: self.believed[:, ::-1]}
+        kinds = np.concatenate([np.full(len(pairs), int(kind)) for kind, pairs in parts.items()])
+        pairs, first = np.unique(np.concatenate(list(parts.values())), return_index=True, axis=0)
+        return scipy.sparse.csr_array((kinds[first], (pairs[:, 1], pairs[:, 0])), (self.nodes, self.nodes))
