@@ -12,7 +12,7 @@ BELONGING = [
     r"\.ci/(run|\w+\.py)",
     r"benchmarks/.+\.py",
     r"docs/.+\.(md|png)",
-    r"src/nodecast/(.+\.(py|html)|py\.typed|paper/published\.csv)",
+    r"src/nodecast/(.+\.(py|html|css|js)|py\.typed|paper/published\.csv)",
     r"tests/.+\.py",
     r"tests/frozen/format-\d+/[^/]+\.(nodecast|npz)",
     WEIGHTS,
