@@ -1,0 +1,131 @@
+"""Formulas: arithmetic as text, worked out on arrays or on symbols. The text is parsed and walked, never run.
+
+`x0`, `x1`, … are a node's own coordinates, `y0`, … those of a source, and `z0`, … those of a second source. `u0`, … are
+the node's known covariates. Any other name is a constant of the node, or with the ending `_y` of the source.
+"""
+
+from __future__ import annotations
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from nodecast.errors import NodecastError, listed
+
+Functions = Mapping[str, Callable[..., Any]]
+ROLES, DRIVER, OF_SOURCE = "xyz", "u", "_y"
+VARIABLE = re.compile(r"([xyzu])(\d+)")
+LONGEST = 400  # characters
+TINY, LARGEST_EXPONENT = 1e-300, 200
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """Noise takes amounts below zero, where a broken power has no value."""
+    if isinstance(exponent, int):
+        return base * base * base if exponent == 3 else np.asarray(base, float) ** exponent  # NumPy's cube is slow
+    return np.maximum(base, TINY) ** exponent
+
+
+ON_ARRAYS: Functions = {
+    "abs": np.abs,
+    "cos": np.cos,
+    "exp": lambda x: np.exp(np.minimum(x, LARGEST_EXPONENT)),
+    "log": lambda x: np.log(np.maximum(x, TINY)),
+    "pos": lambda x: np.maximum(x, 0),
+    "sigmoid": lambda x: scipy.special.expit(x),
+    "sin": np.sin,
+    "sqrt": lambda x: np.sqrt(np.maximum(x, 0)),
+    "tanh": np.tanh,
+    "**": _power,
+}
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+
+
+class Name(NamedTuple):
+    """What a name in a formula stands for."""
+
+    kind: str  # "state", "driver" or "constant"
+    role: int  # whose it is: 0 for the target, 1 for the source, 2 for the second source
+    key: Any  # the number of the coordinate or covariate, or the name of the constant
+
+
+@lru_cache(maxsize=1024)
+def meaning(name: str) -> Name:
+    if variable := VARIABLE.fullmatch(name):
+        letter, number = variable[1], int(variable[2])
+        return Name("driver", 0, number) if letter == DRIVER else Name("state", ROLES.index(letter), number)
+    return Name("constant", int(name.endswith(OF_SOURCE)), name.removesuffix(OF_SOURCE))
+
+
+def evaluate(formula: str, values: Mapping[str, Any], functions: Functions = ON_ARRAYS) -> Any:
+    """`functions` has the keys of ON_ARRAYS."""
+
+    def walk(node: Any) -> Any:
+        match node:
+            case ast.Name():
+                return values[node.id]
+            case ast.Constant():
+                return node.value
+            case ast.BinOp(op=ast.Pow()):
+                return functions["**"](walk(node.left), walk(node.right))
+            case ast.BinOp():
+                return _OPERATORS[type(node.op)](walk(node.left), walk(node.right))
+            case ast.UnaryOp():
+                return _OPERATORS[type(node.op)](walk(node.operand))
+        return functions[node.func.id](walk(node.args[0]))
+
+    return walk(_parsed(formula)[0])
+
+
+def names_in(formula: str) -> tuple[str, ...]:
+    return _parsed(formula)[1]
+
+
+def renamed(formula: str, names: Mapping[str, str]) -> str:
+    return re.sub(r"(?<![\w.])[^\W\d]\w*", lambda word: names.get(word[0], word[0]), formula)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(formula: str) -> tuple[ast.expr, tuple[str, ...]]:
+    """The tree of a formula that holds nothing but arithmetic, and its names."""
+
+    def refusal(what: str) -> NodecastError:
+        return NodecastError(
+            f"The term {formula[:LONGEST]!r} {what}. Write it with numbers, names, + - * / **, and the functions "
+            f"{listed([name for name in ON_ARRAYS if name.isalpha()], 12)}, as in 'x * y / (k + y)'."
+        )
+
+    def names(node: ast.expr) -> list[str]:
+        match node:
+            case ast.Name() if node.id not in ON_ARRAYS:
+                return [node.id]
+            case ast.Constant(value=int() | float()):
+                return []
+            case ast.BinOp() if type(node.op) in (ast.Pow, *_OPERATORS):
+                return names(node.left) + names(node.right)
+            case ast.UnaryOp() if type(node.op) in _OPERATORS:
+                return names(node.operand)
+            case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if function in ON_ARRAYS:
+                return names(argument)
+        raise refusal(f"cannot hold {ast.unparse(node)!r}")
+
+    if len(formula) > LONGEST:
+        raise refusal(f"is longer than {LONGEST} characters")
+    try:
+        tree = ast.parse(formula.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        raise refusal("is not a formula") from None
+    return tree, tuple(dict.fromkeys(names(tree)))
