@@ -40,7 +40,10 @@ class GraphPrior:
         if sources is None:
             return self._table.toarray()
         targets = np.repeat(np.arange(self.nodes), sources.shape[1])
-        return self._table[targets, sources.ravel()].reshape(sources.shape)
+        return self.said_of(sources.ravel(), targets).reshape(sources.shape)
+
+    def said_of(self, sources: Int[np.ndarray, " pair"], targets: Int[np.ndarray, " pair"]) -> Int[np.ndarray, " pair"]:
+        return self._table[targets, sources] if len(sources) else np.zeros(0, int)
 
     def log_lift(
         self, found: Bool[np.ndarray, "target slot"], sources: Sources | None = None

@@ -23,6 +23,8 @@ class Scenario:
     intervention: Intervention
     origins: Origins  # with the changed covariates
     changes_covariates: bool
+    changes: tuple[str, ...]  # each setting in words
+    changed_nodes: tuple[str, ...]  # those that are held or pushed
 
     @classmethod
     def of(
@@ -36,7 +38,22 @@ class Scenario:
     ) -> Self:
         """A value may come with its times: `(value, start, end)`, or for a push `(value, time)`."""
         intervention = Intervention(*_holds_and_pushes(request, clamp, push), _cuts(request, links, cut))
-        return cls(intervention, _with_covariates(request, covariates), changes_covariates=bool(covariates))
+        origins = _with_covariates(request, covariates)
+        changes = (
+            *(_in_words(place, "held at", setting) for place, setting in clamp.items()),
+            *(_in_words(place, "moved by", setting, "at") for place, setting in push.items()),
+            *(f"The link from {source} to {target} cut" for source, target in cut),
+            *(_in_words(place, "set to", setting) for place, setting in covariates.items()),
+        )
+        nodes = dict.fromkeys(str(place[0] if isinstance(place, tuple) else place) for place in (*clamp, *push))
+        return cls(intervention, origins, bool(covariates), changes, tuple(nodes))
+
+
+def _in_words(place: Place, action: str, setting: Any, start: str = "from") -> str:
+    value, *span = setting if isinstance(setting, tuple | list) else (setting,)
+    name = f"{place[1]} of {place[0]}" if isinstance(place, tuple) else place
+    times = [f" {word} {time}" for word, time in zip((start, "to"), span, strict=False) if time is not None]
+    return f"{name} {action} {value:g}" + "".join(times).replace(" 00:00:00", "")
 
 
 def _holds_and_pushes(
