@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
 Cells = Float[np.ndarray, "*#cell"]
 METRICS = ("mae", "rmse", "mape")
+HUB_QUANTILES = (0.01, 0.025, *(round(0.05 * step, 2) for step in range(1, 20)), 0.975, 0.99)
 
 
 def cell_errors(metric: str, truth: Cells, forecast: Cells) -> Cells:
@@ -37,9 +41,19 @@ def mape(truth: Cells, forecast: Cells) -> float:
     return score("mape", truth, forecast)
 
 
+def pinball(misses: Any, levels: Any) -> Any:
+    """The loss of quantiles at `levels` that the truth lies `misses` above. For NumPy's arrays, and for JAX's."""
+    return misses * (levels - (misses < 0))
+
+
+def quantile_scores(truth: Cells, quantiles: Float[np.ndarray, "level *#cell"], levels: Sequence[float]) -> Cells:
+    """Each cell's weighted interval score, from quantiles that pair up around the median."""
+    return 2 * sum(pinball(truth - each, level) for each, level in zip(quantiles, levels, strict=True)) / len(levels)
+
+
 def interval_scores(truth: Cells, point: Cells, bounds: dict[float, tuple[Cells, Cells]]) -> Cells:
-    """Each cell's weighted interval score. `bounds` maps a coverage, such as 0.8, to its lower and upper bounds."""
-    total = np.abs(truth - point) / 2
+    """The same from intervals. `bounds` maps a coverage, such as 0.8, to its lower and upper bounds."""
+    quantiles = {0.5: point}
     for coverage, (low, high) in bounds.items():
-        total = total + (1 - coverage) / 2 * (high - low) + np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return total / (len(bounds) + 0.5)
+        quantiles |= {(1 - coverage) / 2: low, (1 + coverage) / 2: high}
+    return quantile_scores(truth, np.stack(list(quantiles.values())), list(quantiles))

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy.special import ndtri, softmax
 
 from nodecast.forecasters.base import LEVELS
+from nodecast.scoring.metrics import pinball
 from nodecast.scoring.task import Task
 
 LEVEL_SCORES = ndtri(LEVELS)
@@ -47,7 +48,7 @@ class OwnQuantiles:
         shares, logs = (grid.ravel() for grid in np.meshgrid(SHARES, LOG_STRETCHES))
         losses = np.array(
             [
-                _pinball(errors[kept], share * np.exp(log) * own[:, kept] + (1 - share) * empirical[:, kept])
+                _loss(errors[kept], share * np.exp(log) * own[:, kept] + (1 - share) * empirical[:, kept])
                 for share, log in zip(shares, logs, strict=True)
             ]
         )
@@ -85,7 +86,6 @@ def offsets_at(offsets: Float[np.ndarray, "level *cell"], scores: np.ndarray) ->
     return below + (above - below) * (scores - LEVEL_SCORES[upper - 1]) / np.diff(LEVEL_SCORES)[upper - 1]
 
 
-def _pinball(errors: Float[np.ndarray, " cell"], offsets: Float[np.ndarray, "level cell"]) -> float:
+def _loss(errors: Float[np.ndarray, " cell"], offsets: Float[np.ndarray, "level cell"]) -> float:
     """Each level counts by the inverse of its loss under normal errors, so that the tails have a say."""
-    gaps, levels = errors - offsets, LEVELS[:, None]
-    return float(np.maximum(levels * gaps, (levels - 1) * gaps).mean(1) @ np.exp(LEVEL_SCORES**2 / 2))
+    return float(pinball(errors - offsets, LEVELS[:, None]).mean(1) @ np.exp(LEVEL_SCORES**2 / 2))
