@@ -3,6 +3,7 @@
 import runpy
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from nodecast.forecasters.base import LEVELS, Forecaster, Outlook
 from nodecast.forecasters.blend import mix
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.spec import ModelSpec
+from nodecast.uncertainty import growth
 
 pytestmark = pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")
 panel = nc.Panel.from_array
@@ -118,3 +120,20 @@ def test_a_short_history_tells_noise_from_a_walk_in_its_far_totals():
     noise, walk = np.median(spreads, 1)
     assert np.sqrt(20) < noise < 2 * np.sqrt(20)  # its mean is known only roughly
     assert walk == pytest.approx(np.sqrt(np.sum(np.arange(1, 21) ** 2)), rel=0.3)
+
+
+@pytest.mark.parametrize("seed", [3, 9, 15])
+def test_chance_does_not_make_a_silent_walk_the_surest(seed):
+    """On these walks, the held-out errors happen to be smallest where the forecast moves most."""
+    walks = 100 + np.random.default_rng(seed).standard_normal((61, 124, 6)).cumsum(1)
+    model, pasts = nc.fit(nc.Panel.from_array(walks[0, :120]), 4, model="ridge"), walks[1:, :120].copy()
+    pasts[:, -10:, 0] = np.nan
+    low, high = model.forecast(nc.Panel.from_array(pasts)).interval(95)
+    assert (high - low)[:, :, 0].mean() > 0.78 * 2 * 1.96 * np.sqrt(10 + 2.5)
+
+
+def test_a_short_history_is_rolled_out_once():
+    values = np.random.default_rng(0).standard_normal((20, 3)).cumsum(0)
+    with mock.patch.object(growth, "roll_out", wraps=growth.roll_out) as roll_out:
+        nc.fit(nc.Panel.from_array(values), 4, model="ridge")
+    assert roll_out.call_count == 1

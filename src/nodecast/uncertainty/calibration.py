@@ -17,7 +17,7 @@ from nodecast.forecasters.base import Forecaster, Outlook
 from nodecast.mechanism.effects import relative_errors
 from nodecast.scoring.task import Task
 from nodecast.uncertainty.copula import Copula
-from nodecast.uncertainty.growth import WALK_POWER, Growth, errors_throughout, lead_power
+from nodecast.uncertainty.growth import WALK_POWER, Growth, errors_throughout, lead_power, trial_leads
 from nodecast.uncertainty.own_quantiles import LEVEL_SCORES, OwnQuantiles, steadiness_of
 from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.sizes import ErrorSizes
@@ -29,6 +29,8 @@ FEWEST_FOR_SKEW = 200  # fewer draws are mirrored
 FEWEST_EPISODES = 4  # fewer cannot show how errors grow and hang together
 MOST_DOUBT = 1.2
 DOUBT = 2.0  # a size that rests on n independent errors is raised by 1 + DOUBT / n, much as Student's t would
+
+Courses = Float[np.ndarray, "trial step node target"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +54,7 @@ class Calibration:
             regular[events.cells] = np.nan
         if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))):
             regular = errors
-        courses = _courses(task, forecaster)
-        growth = Growth.fit(task, forecaster, errors if courses is None else courses)
+        courses, growth = _courses_and_growth(task, forecaster, errors)
         power = WALK_POWER if courses is None else lead_power(courses / task.step)
         sizes = ErrorSizes.fit(task, recent, forecast, regular, growth, power)
         expected = sizes(recent, forecast, leads)
@@ -92,12 +93,15 @@ class Calibration:
         return self.sizes.features.horizon
 
 
-def _courses(task: Task, forecaster: Forecaster) -> Window | None:
-    """Errors from all over a history whose held-out end is too short to show their course; otherwise None."""
-    if task.holds_out_runs or task.episodes >= FEWEST_EPISODES:
-        return None
-    courses = errors_throughout(task, forecaster, task.horizon)
-    return None if np.isnan(courses).all() else courses
+def _courses_and_growth(task: Task, forecaster: Forecaster, errors: Window) -> tuple[Courses | None, Growth]:
+    """The courses are errors from all over a history whose held-out end is too short to show them; otherwise None."""
+    short, leads = not task.holds_out_runs and task.episodes < FEWEST_EPISODES, trial_leads(task)
+    if not short and leads == task.horizon:
+        return None, Growth.fit(task, errors)
+    throughout = errors_throughout(task, forecaster, leads, task.horizon if short else leads)
+    if np.isnan(throughout[:, : task.horizon]).all():
+        return None, Growth.fit(task, errors)
+    return throughout[:, : task.horizon] if short else None, Growth.fit(task, throughout)
 
 
 def _centred_table(draws: Float[np.ndarray, " cell"]) -> Table:

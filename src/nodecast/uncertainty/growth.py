@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from nodecast.data.windows import Origins, at_leads
+from nodecast.data.windows import Origins, Window, at_leads
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.rollout import roll_out
 from nodecast.scoring.task import Task
@@ -30,11 +30,8 @@ class Growth:
     power: float = 1.0
 
     @classmethod
-    def fit(cls, task: Task, forecaster: Forecaster, errors: Float[np.ndarray, "origin step node target"]) -> Self:
-        """From the given `errors` where the horizon is long enough, and otherwise from longer forecasts."""
-        leads = min(TRIAL_LEADS, int(task.everything.lengths.max()) // 3)
-        if leads > task.horizon:
-            errors = errors_throughout(task, forecaster, leads)
+    def fit(cls, task: Task, errors: Float[np.ndarray, "origin step node target"]) -> Self:
+        """`errors` reach as far as `trial_leads` says."""
         leads = errors.shape[1]
         if leads < FEWEST_LEADS:
             return cls()
@@ -57,16 +54,24 @@ class Growth:
         return np.sqrt(1 + self.share * (np.maximum(horizons, 1) ** self.power - 1))
 
 
+def trial_leads(task: Task) -> int:
+    """How far forecasts must go to show the growth, and the history lets them."""
+    return max(task.horizon, min(TRIAL_LEADS, int(task.everything.lengths.max()) // 3))
+
+
 def _shift(leads: int) -> int:
     """From the second quarter of the leads to the last."""
     return leads - leads // 2
 
 
-def errors_throughout(task: Task, forecaster: Forecaster, leads: int) -> Float[np.ndarray, "origin step node target"]:
-    """From the training part too. They may be too small, but show how errors grow and hang together."""
+def errors_throughout(task: Task, forecaster: Forecaster, leads: int, ahead: int) -> Window:
+    """At so many `leads`, from origins with at least `ahead` rows after them, in the training part too.
+
+    They may be too small, but show how errors grow and hang together.
+    """
     series = task.everything
     most = int(np.clip(MOST_TRIAL_CELLS // series.values[0].size, 1, MOST_TRIALS))
-    origins = Origins.between(series, task.width - 1, leads)
+    origins = Origins.between(series, task.width - 1, ahead)
     if len(origins) > most:  # one origin's far truths are the next one's near ones, so their noise cancels in a ratio
         origins = origins[np.flatnonzero((origins.rows - origins.rows[-1]) % _shift(leads) == 0)[-most:]]
     path = roll_out(forecaster, origins.apart(leads), leads, task.horizon).points

@@ -23,9 +23,13 @@ FEATURE_MARGIN = 1.0  # how far a feature is followed beyond the range that the 
 NODE_PRIOR_EPISODES = 12  # a node's own record counts for half once it has this many
 GROWN_UP = 32  # steps of history, from which more make no difference
 LEAD_FEATURE = 1
+NEVER_NARROWING = [4, 5]  # the features of roughness and change
 PRIOR_CELLS = 3.0  # the pull of the prior, besides one cell for each lead
 LARGEST_RATIO = 12  # of an error to its expected size, so that one wild error does not set the size
 ITERATIONS, DAMPING = 30, 0.7
+
+Inputs = Float[np.ndarray, "cell feature"]
+Weights = Float[np.ndarray, " feature"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,7 @@ class ErrorSizes:
             x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in inputs], 1)
             ends = (x.min(0), x.max(0)) if len(x) else np.zeros((2, len(inputs)))
             ranges.append([ends[0] - FEATURE_MARGIN, ends[1] + FEATURE_MARGIN])
-            weights.append(_fit_log_size(x, relative[index], task.horizon, power))
+            weights.append(_fit_log_size(x, relative[index], power * np.eye(len(inputs))[LEAD_FEATURE], task.horizon))
         pooled = cls(features, np.stack(ranges, 1), np.stack(weights), np.ones_like(task.spread), growth)
         if not task.same_nodes:
             return pooled
@@ -106,12 +110,22 @@ class ErrorSizes:
         return np.exp(sum(terms)) * self.features.unit * self.node_sizes * beyond
 
 
-def _fit_log_size(
-    x: Float[np.ndarray, "cell feature"], sizes: Float[np.ndarray, " cell"], horizon: int, power: float
-) -> Float[np.ndarray, " feature"]:
-    """Gamma regression with a log link. A prior keeps the weights near those of the lead's `power` alone."""
-    prior = np.zeros(x.shape[1])
-    prior[LEAD_FEATURE] = power
+def _fit_log_size(x: Inputs, sizes: Float[np.ndarray, " cell"], prior: Weights, horizon: int) -> Weights:
+    """A rougher history or a bolder forecast never earns a narrower interval.
+
+    Few and overlapping errors often say so by chance, and a silent node would then be the surest of all.
+    """
+    used = np.ones(len(prior), bool)
+    while True:
+        weights = np.zeros(len(prior))
+        weights[used] = _gamma_regression(x[:, used], sizes, prior[used], horizon)
+        if weights[NEVER_NARROWING].min() >= 0 or not np.isfinite(weights).all():
+            return weights
+        used[NEVER_NARROWING[weights[NEVER_NARROWING].argmin()]] = False
+
+
+def _gamma_regression(x: Inputs, sizes: Float[np.ndarray, " cell"], prior: Weights, horizon: int) -> Weights:
+    """With a log link, and the weights pulled towards the `prior` ones."""
     pull = np.diag([1e-3, *[PRIOR_CELLS + horizon] * (len(prior) - 1)])  # the intercept is all but free
     weights, inverse = prior, np.linalg.inv(x.T @ x + pull)
     for _ in range(ITERATIONS):
