@@ -12,6 +12,7 @@ from nodecast.cli.cache import CHECKPOINTS
 from nodecast.cli.options import (
     File,
     FitSeed,
+    GraphFile,
     Horizon,
     Metric,
     ModelName,
@@ -40,17 +41,20 @@ class FitFlags:
     seed: int | None = None
     option: Texts = None
     related: list[Path] | None = None
+    graph: Path | None = None
 
     def fit(self, panel: "nc.Panel", horizon: int, reading: dict[str, Any]) -> "nc.Model":
         from nodecast.pipeline.fitting import check_settings, checked_history
+        from nodecast.pipeline.graph import checked_graph
 
         chosen = (horizon, self.window, self.model or "auto", self.metric or "mae", self.seed or 0)
         # What can be refused is refused first, so that an error is the only line.
         check_settings(*chosen, settings(self.option))
         checked_history(panel, horizon, self.window)
         related = read_related(self.related, reading)
+        graph = checked_graph(self.graph, panel, [self.model or "auto"])
         state(panel)
-        fitted = nc.fit(panel, *chosen, related=related, checkpoint=CHECKPOINTS, **settings(self.option))
+        fitted = nc.fit(panel, *chosen, related=related, graph=graph, checkpoint=CHECKPOINTS, **settings(self.option))
         say(fitted.describe())
         return fitted
 
@@ -72,10 +76,12 @@ def fit(
     seed: FitSeed = None,
     option: Settings = None,
     related: RelatedFiles = None,
+    graph: GraphFile = None,
 ) -> None:
     """Fit a model and save it. An interrupted fit goes on when you run it again."""
-    check_outputs([file, *(related or [])], [output])
-    FitFlags(model, window, metric, seed, option, related).fit(nc.read(file, **reading), horizon, reading).save(output)
+    check_outputs([file, graph, *(related or [])], [output])
+    flags = FitFlags(model, window, metric, seed, option, related, graph)
+    flags.fit(nc.read(file, **reading), horizon, reading).save(output)
 
 
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":

@@ -11,6 +11,7 @@ from nodecast.cli.options import (
     File,
     FitSeed,
     From,
+    GraphFile,
     Metric,
     ModelName,
     Output,
@@ -55,15 +56,16 @@ def forecast(
     seed: FitSeed = None,
     option: Settings = None,
     related: RelatedFiles = None,
+    graph: GraphFile = None,
 ) -> None:
     """Forecast every node of a table, with intervals."""
     if not (horizon or at or saved):
         raise NodecastError("Say how far to forecast, with --horizon or --at.")
-    flags = FitFlags(model, window, metric, seed, option, related)
+    flags = FitFlags(model, window, metric, seed, option, related, graph)
     if saved:
         flags.refuse(horizon=horizon if at else None)
     require_known("format", style, ("table", "nixtla", "hubverse"))
-    check_outputs([file, saved, future, *(related or [])], [output, report])
+    check_outputs([file, saved, future, graph, *(related or [])], [output, report])
     from nodecast.panel import as_future
     from nodecast.pipeline.forecast import LEVELS, interval_quantiles
     from nodecast.pipeline.request import steps_until

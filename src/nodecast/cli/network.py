@@ -11,6 +11,7 @@ from nodecast.cli.options import (
     File,
     FitSeed,
     From,
+    GraphFile,
     ModelName,
     ReportPath,
     Settings,
@@ -43,12 +44,13 @@ def network(
     window: Window = None,
     seed: FitSeed = None,
     option: Settings = None,
+    graph: GraphFile = None,
 ) -> None:
     """Show who drives whom: source, target, weight and stability."""
-    flags = FitFlags(model=model, window=window, seed=seed, option=option)
+    flags = FitFlags(model=model, window=window, seed=seed, option=option, graph=graph)
     if saved:
         flags.refuse(horizon=horizon)
-    check_outputs([file, saved], [output, report])
+    check_outputs([file, saved, graph], [output, report])
     from nodecast.mechanism.links import FOUND
     from nodecast.report.tables import require_table_path, write_network
 
@@ -61,14 +63,14 @@ def network(
         panel = nc.read(file, **reading)
         usual = max(1, min(USUAL_HORIZON, int(HORIZON_SHARE * panel.lengths.max())))
         fitted = flags.fit(panel, horizon or usual, reading)
-    graph = fitted.network(panel, of_run, lead)
-    if graph.graph["kind"] == "latent":
-        say(f"Note: {graph.graph['note']}")
+    links = fitted.network(panel, of_run, lead)
+    if links.graph["kind"] == "latent":
+        say(f"Note: {links.graph['note']}")
     else:
         say(
-            f"Found {sum(stability >= FOUND for *_, stability in graph.edges(data='stability'))} links with a "
+            f"Found {sum(stability >= FOUND for *_, stability in links.edges(data='stability'))} links with a "
             f"stability of at least {FOUND}."
         )
     if report:
         nc.write_report(report, fitted, panel, None if panel.roles.known else fitted.forecast(panel), title=file.name)
-    write_network(graph, output)
+    write_network(links, output)

@@ -29,6 +29,9 @@ Settings = Annotated[Texts, Option("--option", metavar="NAME=VALUE", help="An op
 RelatedFiles = Annotated[
     list[Path] | None, Option("--related", help="Also learn from this history of the same kind. Repeatable.")
 ]
+GraphFile = Annotated[
+    Path | None, Option("--graph", help="Links that you believe in or rule out: an edge list, a matrix or GraphML.")
+]
 From = Annotated[Path | None, Option("--from", help="Use this saved model instead of fitting one.")]
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Run the fits on this Dask scheduler.")]
 

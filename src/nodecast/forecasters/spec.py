@@ -37,6 +37,7 @@ class ModelSpec:
     usual_weight: float = 0.0  # beside the others', in a blend that does well on real series in general
     reads_future: bool = False  # of the known covariates; a what-if on one is refused otherwise
     learns_from_related: bool = False
+    reads_graph: bool = False  # whether it uses the task's graph; it is then tried with and without
     twin: Twin | None = None
     finds_links: bool = False  # whether a fit also looks for the network
     latent_edges: bool = False  # whether the forecaster has `edges(origin, leads)`

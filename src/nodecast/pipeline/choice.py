@@ -12,12 +12,10 @@ import numpy as np
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster, Outlook
 from nodecast.forecasters.blend import Blend, Weight, mix
-from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, MODELS, spec_of
 from nodecast.forecasters.spec import Twin
 from nodecast.forecasters.weighing import Used, towards_usual, weigh, weigh_by_node
-from nodecast.mechanism.base import Mechanism
-from nodecast.mechanism.effects import EffectModel
+from nodecast.pipeline.attempt import Attempt, attempt
 from nodecast.scoring.task import Task
 
 WITHIN_REACH = 1.15  # of the best error: as much as refining a model can make up
@@ -37,7 +35,8 @@ class Choice:
     forecaster: Forecaster
     candidates: tuple[Candidate, ...]
     held_out: Outlook  # by models that have neither learnt from those truths nor been weighed by them
-    effects: EffectModel | None
+    attempts: tuple[Attempt, ...]
+    models: tuple[Forecaster, ...]  # of the attempts, refitted if they have any weight
 
     @classmethod
     def make(cls, task: Task, name: str, totals: tuple[int, ...], options: dict[str, Any]) -> Self:
@@ -49,35 +48,27 @@ class Choice:
             )
         weights = _weights(task, trials)
         models = [
-            trial.model.refit(task) if np.any(weight) else trial.model
-            for trial, weight in zip(trials, weights, strict=True)
+            trial.refit(task) if np.any(weight) else trial.model for trial, weight in zip(trials, weights, strict=True)
         ]
         candidates = [
             Candidate(trial.name, trial.error, float(np.mean(weight)))
             for trial, weight in zip(trials, weights, strict=True)
         ]
         candidates += [Candidate(failed, np.nan, 0.0, reason) for failed, reason in failures.items()]
-        effects = None
-        for trial, model in sorted(zip(trials, models, strict=True), key=lambda pair: pair[0].error):
-            if effects is None and isinstance(model, Mechanism):
-                effects = EffectModel.of(task, model, trial.outlook.points)
         forecaster = Blend.of(models, weights) if name == AUTO else models[0]
-        return cls(forecaster, tuple(candidates), _cross_fitted(task, trials, weights), effects)
+        return cls(forecaster, tuple(candidates), _cross_fitted(task, trials, weights), tuple(trials), tuple(models))
 
-
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    name: str
-    model: Forecaster
-    outlook: Outlook  # from the held-out origins
-    error: float
+    def error_without_graph(self, task: Task) -> float:
+        """The held-out error of the blend that a fit without the user's graph would have chosen."""
+        trials = [trial.without_graph or trial for trial in self.attempts]
+        return task.error(_cross_fitted(task, trials, _weights(task, trials)).points)
 
 
 def _try_each(
     task: Task, names: list[str], totals: tuple[int, ...], options: dict[str, Any]
-) -> tuple[list[_Trial], dict[str, str]]:
+) -> tuple[list[Attempt], dict[str, str]]:
     """The models that could be fitted, and why the others could not."""
-    trials: list[_Trial] = []
+    trials: list[Attempt] = []
     failures = {}
     for name in names:
         spec = spec_of(name)
@@ -88,23 +79,19 @@ def _try_each(
         if spec.wants_rival and trials and not totals:
             fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
         try:
-            model = Cumulative.fit(task, totals, fit) if totals and spec.takes_increments else fit(task)
-            outlook = model.outlook(task.held_out, task.horizon).completed(task.held_out, task.mean)
-            if not np.isfinite(outlook.points).all():
-                raise NodecastError(f"Model {name!r} gave forecasts that are not finite. Try another model.")
-            trials.append(_Trial(name, model, outlook, task.error(outlook.points)))
+            trials.append(attempt(task, name, fit, totals))
         except (NodecastError, np.linalg.LinAlgError, FloatingPointError) as error:
             failures[name] = str(error)
     return trials, failures
 
 
-def _weights(task: Task, trials: list[_Trial], used: Used | None = None) -> Sequence[Weight]:
+def _weights(task: Task, trials: list[Attempt], used: Used | None = None) -> Sequence[Weight]:
     paths = [trial.outlook.points for trial in trials]
     usual = [spec_of(trial.name).usual_weight for trial in trials]
     return weigh_by_node(task, paths, towards_usual(task, paths, weigh(task, paths, used), usual), used)
 
 
-def _cross_fitted(task: Task, trials: list[_Trial], weights: Sequence[Weight]) -> Outlook:
+def _cross_fitted(task: Task, trials: list[Attempt], weights: Sequence[Weight]) -> Outlook:
     """The blend's held-out forecast, each stretch of it by weights from the others. Its quantiles keep their spread."""
     blended = mix((trial.outlook for trial in trials), weights)
     if len(trials) == 1:

@@ -15,11 +15,11 @@ from nodecast.data.roles import Kind, Names, as_names
 from nodecast.data.series import Series
 from nodecast.errors import NodecastError, listed, require_count, require_known, warn
 from nodecast.files import PathLike
-from nodecast.forecasters.cumulative import increment_task
-from nodecast.forecasters.registry import AUTO, MODELS, options_of, spec_of
-from nodecast.mechanism.links import find_links
+from nodecast.forecasters.registry import AUTO, MODELS, options_of
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import Choice
+from nodecast.pipeline.explanation import explain
+from nodecast.pipeline.graph import graph_prior
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.related import Related, related_series
 from nodecast.pipeline.schema import Schema
@@ -45,6 +45,7 @@ def fit(
     seed: int = 0,
     *,
     related: Related = None,
+    graph: Any = None,
     validation: Names = None,
     progress: bool = True,
     checkpoint: PathLike | None = None,
@@ -55,6 +56,7 @@ def fit(
     `window` is the history that a forecast is sure to have; None lets the model choose. `metric` is what `auto`
     trains and chooses for. `validation` names the runs to hold out, instead of a random sixth.
     `related` are other histories of the same kind and step, with any nodes and units, to learn from.
+    `graph` holds links that you believe in or rule out: NetworkX, an edge list, a matrix, or a file with one.
     With a `checkpoint` folder, a fit that was interrupted goes on where it stopped.
     `options` go to the named model.
     """
@@ -63,6 +65,7 @@ def fit(
     _note_blank_series(panel, schema, series)
     series = hidden(series, wild_cells(series, panel.same_nodes))
     teachers = related_series(related, schema, [model])
+    believed = graph_prior(graph, panel, schema, [model])
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
     limits = Limits.fit(series, kinds, panel.same_nodes)
     totals = tuple(index for index, kind in enumerate(kinds) if kind.cumulative)
@@ -71,21 +74,17 @@ def fit(
     folder = None
     if checkpoint is not None:
         settings = [panel.same_nodes, totals, held, horizon, window, model, metric, seed, options]
-        folder = Path(checkpoint) / codec.fingerprint([series, teachers, settings, nodecast.__version__])
+        folder = Path(checkpoint) / codec.fingerprint([series, teachers, believed, settings, nodecast.__version__])
     with progress_bars(progress) as report:
         monitor = Monitor(report, folder)
         task = Task.split(series, int(horizon), window, metric, panel.same_nodes, seed, monitor, held)
-        task = replace(task, related=teachers)
+        task = replace(task, related=teachers, graph=believed)
         _check_held_out(task, horizon)
         try:
             choice = Choice.make(task, model, totals, options)
         finally:
             monitor.stop.set()  # after Ctrl-C, the trainings in other threads end too
-    links = None
-    finds_links = model == AUTO or spec_of(model).finds_links
-    if finds_links and panel.same_nodes and series.nodes > 1 and options.get("coupled", True):
-        mechanism = choice.effects.mechanism if choice.effects else None
-        links = find_links(increment_task(task, totals) if totals else task, mechanism)
+    explanation = explain(task, choice, model, schema, totals, options)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
     calibration = Calibration.fit(task, choice.held_out, choice.forecaster)
@@ -99,9 +98,10 @@ def fit(
         choice.candidates,
         calibration,
         limits,
-        choice.effects,
-        links,
+        explanation.effects,
+        explanation.links,
         Skill.of(task, choice.held_out.points) if panel.same_nodes else None,
+        graph_check=explanation.graph_check,
     )
 
 

@@ -37,6 +37,8 @@ class Forecast:
     baseline: Forecast | None = None
     difference: Forecast | None = None
     notes: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()  # a what-if's settings, in words
+    changed_nodes: tuple[str, ...] = ()  # the nodes that it holds or pushes
 
     @classmethod
     def of(cls, source: Prediction | Difference, model: str, **parts: Any) -> Forecast:

@@ -22,11 +22,12 @@ from nodecast.panel import FutureLike, Panel, as_future, require_panel
 from nodecast.pipeline import model_file
 from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.forecast import Forecast
+from nodecast.pipeline.graph import GraphCheck
 from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
 from nodecast.pipeline.schema import Schema
-from nodecast.pipeline.what_if import Difference, covariate_effect, what_if
+from nodecast.pipeline.what_if import Difference, what_if
 from nodecast.scoring.skill import Skill
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.limits import Limits
@@ -49,6 +50,7 @@ class Model:
     mechanism: EffectModel | None
     links: Links | None
     skill: Skill | None = None
+    graph_check: GraphCheck | None = None  # what the data made of the user's graph
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -73,7 +75,7 @@ class Model:
         text = f"{chosen}Held-out {self.metric.upper()}{unit}: {errors}"
         if self.skill is not None and len(poor := self.node_scores.query("skill <= 0")["node"].unique()):
             text += f". No better than their own mean: {listed(poor)}"
-        return text
+        return f"{text}. {self.graph_check}" if self.graph_check else text
 
     def forecast(
         self,
@@ -97,13 +99,15 @@ class Model:
         request = self._request(panel, self.horizon if horizon is None else horizon, at, future)
         result = baseline = Prediction.make(request, self.forecaster, self.calibration, self.limits)
         cautions: list[str] = []
-        parts = {}
+        parts: dict[str, Any] = {}
         if clamp or push or cut or covariates:
             scenario = Scenario.of(request, self.links, clamp or {}, push or {}, cut, covariates or {})
-            result, cautions = self._what_if(baseline, scenario)
+            result, cautions = what_if(self, baseline, scenario)
             parts = {
                 "baseline": Forecast.of(baseline, self.name, notes=baseline.notes()),
                 "difference": Forecast.of(Difference(baseline, result), self.name),
+                "changes": scenario.changes,
+                "changed_nodes": scenario.changed_nodes,
             }
         notes = (*result.notes(), *cautions)
         for note in notes:
@@ -133,6 +137,8 @@ class Model:
                 "the same in every run, or 'tagode' for the latent edges of each run."
             )
         graph = self.links.graph(self.schema.nodes)
+        if self.graph_check:
+            self.graph_check.mark(graph)
         if graph.graph["note"]:
             warn(graph.graph["note"])
         return graph
@@ -164,26 +170,6 @@ class Model:
     @property
     def _has_latent_edges(self) -> bool:
         return self.name != AUTO and spec_of(self.name).latent_edges
-
-    def _what_if(self, baseline: Prediction, scenario: Scenario) -> tuple[Prediction, list[str]]:
-        if scenario.intervention.acts and self.mechanism is None:
-            raise NodecastError(
-                f"Model {self.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
-                "nodes in every run and no cumulative target."
-            )
-        shift = np.zeros_like(baseline.path)
-        if scenario.changes_covariates:
-            reading = sum(each.weight for each in self.candidates if spec_of(each.name).reads_future)
-            if not reading:
-                raise NodecastError(
-                    "No candidate that reads future covariates earned any weight, so the held-out data shows no effect "
-                    "of them. Fit 'ridge' to see one all the same."
-                    if self.name == AUTO
-                    else f"Model {self.name!r} does not read future covariates. Fit 'auto' to change one."
-                )
-            # Members that are blind to covariates have no say in their effect.
-            shift = covariate_effect(baseline, scenario, self.forecaster) / reading
-        return what_if(baseline, scenario, shift, self.mechanism, self.links)
 
     def _request(self, panel: Panel, horizon: int, at: Sequence[Any] | None, future: FutureLike | None) -> Request:
         panel = self.schema.on_own_clock(require_panel(panel))

@@ -8,6 +8,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from nodecast.data.graph import GraphPrior
 from nodecast.data.roles import Kind, Roles
 from nodecast.data.scaling import Scaling
 from nodecast.data.timeaxis import TimeAxis
@@ -20,6 +21,7 @@ from nodecast.mechanism.effects import EffectModel
 from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
+from nodecast.pipeline.graph import GraphCheck
 from nodecast.pipeline.schema import Schema
 from nodecast.scoring.skill import Skill
 from nodecast.storage import codec
@@ -44,6 +46,8 @@ SHARED_CLASSES: Classes = {
     "Copula": Copula,
     "ErrorFeatures": Features,
     "ErrorSizes": ErrorSizes,
+    "GraphCheck": GraphCheck,
+    "GraphPrior": GraphPrior,
     "Growth": Growth,
     "Intermittence": Intermittence,
     "Kind": Kind,

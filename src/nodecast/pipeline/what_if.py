@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nodecast.data.windows import WHOLE, Origins, Window, at_leads
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster
+from nodecast.forecasters.registry import AUTO, spec_of
 from nodecast.forecasters.rollout import roll_out
-from nodecast.mechanism.effects import EffectModel, effect_error
-from nodecast.mechanism.links import Links
+from nodecast.mechanism.effects import effect_error
 from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Scenario
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.distribution import Draws, Scores
 from nodecast.uncertainty.tables import look_up
+
+if TYPE_CHECKING:
+    from nodecast.pipeline.model import Model
 
 OUTSIDE = 0.05  # widths of the data's range beyond it, from which a scenario is an extrapolation
 
@@ -55,11 +59,27 @@ def covariate_effect(baseline: Prediction, scenario: Scenario, forecaster: Forec
     return np.where(baseline.history.unfamiliar, 0, changed - baseline.path)
 
 
-def what_if(
-    baseline: Prediction, scenario: Scenario, shift: Window, effects: EffectModel | None, links: Links | None
-) -> tuple[Prediction, list[str]]:
-    """The forecast under a scenario whose covariates move it by `shift`, and words of caution."""
+def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Prediction, list[str]]:
+    """The forecast under a scenario, and words of caution."""
     request, intervention, notes = baseline.request, scenario.intervention, []
+    effects, links = model.mechanism, model.links
+    if scenario.intervention.acts and effects is None:
+        raise NodecastError(
+            f"Model {model.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
+            "nodes in every run and no cumulative target."
+        )
+    shift = np.zeros_like(baseline.path)
+    if scenario.changes_covariates:
+        reading = sum(each.weight for each in model.candidates if spec_of(each.name).reads_future)
+        if not reading:
+            raise NodecastError(
+                "No candidate that reads future covariates earned any weight, so the held-out data shows no effect "
+                "of them. Fit 'ridge' to see one all the same."
+                if model.name == AUTO
+                else f"Model {model.name!r} does not read future covariates. Fit 'auto' to change one."
+            )
+        # Members that are blind to covariates have no say in their effect.
+        shift = covariate_effect(baseline, scenario, model.forecaster) / reading
     path, doubt = baseline.path + shift, effect_error(baseline.calibration.relative_error, shift)
     if effects is not None and intervention.acts:
         effect, effect_doubt = effects.effect(_under(scenario, baseline.origins), path, intervention, links)

@@ -51,6 +51,8 @@ def links_table(graph: nx.DiGraph) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["source", "target", "weight", "stability"]).astype(
         {"weight": float, "stability": float}
     )
+    if any(given := [word for *_, word in graph.edges(data="given")]):
+        table["given"] = given
     return table.sort_values(["stability", "weight"], key=abs, ascending=False, ignore_index=True)
 
 

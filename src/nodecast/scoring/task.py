@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from nodecast.data.graph import GraphPrior
 from nodecast.data.scaling import by_series, counts, extremes, moments
 from nodecast.data.season import find_seasons
 from nodecast.data.series import Series
@@ -42,6 +43,7 @@ class Task:
     holds_out_runs: bool = False  # or else the latest times
     related: tuple[Series, ...] = ()  # other histories of the same kind, which only teach
     least_future: float = 1.0  # the share of the horizon that must follow an origin for it to be learnt from
+    graph: GraphPrior | None = None  # the links that the user believes in or rules out
 
     @classmethod
     def split(
