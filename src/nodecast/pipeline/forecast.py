@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nodecast.data.timeaxis import TimeAxis
 from nodecast.errors import NodecastError, require_count, warn
 from nodecast.panel import Panel
 from nodecast.pipeline.prediction import Prediction
+from nodecast.pipeline.sums import Groups, Sums
 from nodecast.pipeline.what_if import Difference
 from nodecast.resources import require_memory
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 Cells = Float[np.ndarray, "run time node variable"]
 LEVELS = (80, 95)
 BYTES_PER_DRAW = 80.0
+MOST_PATHS, FEWEST_PATHS = 4000, 400  # behind the bounds of a total, and the answer to a question
+DRAWS, DRAWS_AT_ONCE = 20_000_000, 1_000_000  # a large forecast gets fewer paths, a batch at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +38,7 @@ class Forecast:
     values: Cells
     model: str
     source: Prediction | Difference
+    sums: Sums
     baseline: Forecast | None = None
     difference: Forecast | None = None
     notes: tuple[str, ...] = ()
@@ -42,8 +47,16 @@ class Forecast:
 
     @classmethod
     def of(cls, source: Prediction | Difference, model: str, **parts: Any) -> Forecast:
+        sums = Sums.of(source.request, bounded=isinstance(source, Prediction))
         # A copy, so that a user's edits do not move the intervals.
-        return cls(source.request.in_user_order(source.centre).copy(), model, source, **parts)
+        return cls(sums.in_user_order(source.centre).copy(), model, source, sums, **parts)
+
+    def with_groups(self, groups: Groups) -> Forecast:
+        """With a further node for each group, as in `{"North": ["Vas", "Zala"]}`: their sum on every path."""
+        sums = self.sums.with_groups(groups)
+        baseline, difference = (part and part.with_groups(groups) for part in (self.baseline, self.difference))
+        values = sums.in_user_order(self.source.centre)
+        return replace(self, values=values, sums=sums, baseline=baseline, difference=difference)
 
     @property
     def times(self) -> Shaped[np.ndarray, "run time"]:
@@ -55,7 +68,7 @@ class Forecast:
 
     @property
     def history(self) -> Panel:
-        return self.source.request.history
+        return self.sums.history
 
     @property
     def runs(self) -> tuple[str, ...]:
@@ -64,6 +77,11 @@ class Forecast:
     @property
     def nodes(self) -> tuple[str, ...]:
         return self.history.nodes
+
+    @property
+    def totals(self) -> tuple[str, ...]:
+        """The nodes that are sums of others: the data's own, and groups."""
+        return tuple(total.name for total in self.sums.totals)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -81,23 +99,44 @@ class Forecast:
                 f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
         scores = ndtri(chances).reshape(-1, 1, 1, 1, 1)
-        return self.source.request.in_user_order(self.source.at(scores, whole_paths=False))
+        quantiles = self.sums.in_user_order(self.source.at(scores, whole_paths=False))
+        if self.totals:  # bounds do not add
+            quantiles[..., self.sums.columns, :] = np.quantile(self._paths_of_totals, chances, 0, method="nearest")
+        return quantiles
 
     def interval(self, level: float = 80) -> tuple[Cells, Cells]:
         """The central interval that holds `level` percent, widened where it would miss the forecast itself."""
         low, high = self.quantiles(interval_quantiles(level))
-        centre = self.source.request.in_user_order(self.source.centre)
+        centre = self.sums.in_user_order(self.source.centre)
         return np.minimum(low, centre), np.maximum(high, centre)
 
     def sample(self, paths: int = 1000, seed: int = 0) -> Float[np.ndarray, "path run time node variable"]:
-        """Joint paths. Sum them over nodes or times, then take quantiles, to get the interval of a total."""
+        """Joint paths, on each of which the `totals` are the sums of their parts."""
         require_count("paths", paths)
+        require_memory(BYTES_PER_DRAW * paths * self._draws_per_path, f"Drawing {paths:,} paths", "Ask for fewer.")
+        return self._draw(paths, np.random.default_rng(seed))
+
+    def batches(self) -> Iterator[Float[np.ndarray, "_path run time node variable"]]:
+        """The paths behind totals and questions. They are the same each time."""
+        paths = int(np.clip(DRAWS // self._draws_per_path, FEWEST_PATHS, MOST_PATHS))
+        size, rng = max(DRAWS_AT_ONCE // self._draws_per_path, 1), np.random.default_rng(0)
+        for start in range(0, paths, size):
+            yield self._draw(min(size, paths - start), rng)
+
+    @cached_property
+    def _paths_of_totals(self) -> Float[np.ndarray, "path run time total variable"]:
+        return np.concatenate([batch[..., self.sums.columns, :] for batch in self.batches()])
+
+    @property
+    def _draws_per_path(self) -> int:
+        return self.values[:, 0].size * max(self.source.request.steps, self.source.calibration.horizon)
+
+    def _draw(self, paths: int, rng: np.random.Generator) -> Float[np.ndarray, "path run time node variable"]:
         source, calibration, shape = self.source, self.source.calibration, self.source.centre.shape
-        leads, series = source.request.leads, shape[2] * shape[3]
-        draws = paths * len(leads) * max(source.request.steps, calibration.horizon) * series
-        require_memory(BYTES_PER_DRAW * draws, f"Drawing {paths:,} paths", "Ask for fewer.")
-        scores = calibration.copula.scores(paths, leads, series, calibration.sizes.growth, np.random.default_rng(seed))
-        return source.request.in_user_order(source.at(scores.reshape(paths, *shape), whole_paths=True))
+        scores = calibration.copula.scores(
+            paths, source.request.leads, shape[2] * shape[3], calibration.sizes.growth, rng
+        )
+        return self.sums.in_user_order(source.at(scores.reshape(paths, *shape), whole_paths=True), rng)
 
     def to_frame(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
         """`node, time, forecast` and the bounds, with `run` and `variable` in front where there are several."""

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 
 from nodecast.data.series import Run
 from nodecast.data.timeaxis import ELAPSED_UNITS, ON_GRID, TimeAxis, as_times
-from nodecast.data.windows import Leads, Origins
+from nodecast.data.windows import WHOLE, Leads, Origins
 from nodecast.errors import NodecastError, listed, require_count
 from nodecast.panel import Panel
 from nodecast.pipeline.schema import Schema
@@ -21,7 +21,6 @@ from nodecast.readers.times import requested_times
 from nodecast.resources import require_memory
 
 MOST_STEPS = 10_000
-ROUNDING = 1e-6  # of a step
 BYTES_PER_CELL = 160.0  # of a forecast, with its intervals and their copies
 
 
@@ -57,7 +56,7 @@ class Request:
                     f"Cannot forecast at {schema.axis.text(ordered[0])}: the history runs to "
                     f"{schema.axis.text(ends[late])}. Ask only for later times."
                 )
-        steps = max(int(np.ceil(leads.max() - ROUNDING)), 1)
+        steps = max(int(np.ceil(leads.max() - WHOLE)), 1)
         _require_reach(steps)
         require_memory(
             BYTES_PER_CELL * steps * panel.values[:, 0].size,
@@ -90,16 +89,18 @@ class Request:
 
     def in_user_order(
         self, cells: Float[np.ndarray, "*draw run time node target"]
-    ) -> Float[np.ndarray, "*draw run time node target"]:
-        nodes = np.argsort(self.schema.node_order(self.history))
-        targets = [self.schema.targets.index(name) for name in self.schema.roles.targets]
-        for axis, order in ((-3, self.asked), (-2, nodes), (-1, targets)):
-            if not np.array_equal(order, np.arange(cells.shape[axis])):
-                cells = cells.take(order, axis)
-        return cells
+    ) -> Float[np.ndarray, "*draw run asked user_node target"]:
+        if not np.array_equal(self.asked, np.arange(cells.shape[-3])):
+            cells = cells.take(self.asked, -3)
+        return self.schema.in_panel_order(cells, self.history)
+
+    @property
+    def node_names(self) -> tuple[str, ...]:
+        """In the model's order."""
+        return self.schema.nodes or self.history.nodes
 
     def node_name(self, node: int) -> str:
-        return self.history.nodes[self.schema.node_order(self.history)[node]]
+        return self.node_names[node]
 
     def first_place(self, cells: Bool[np.ndarray, "run step node target"]) -> str:
         run, step, node, _ = np.argwhere(cells)[0]
@@ -118,7 +119,7 @@ def steps_until(panel: Panel, times: Sequence[Any]) -> int:
     """A horizon that reaches the last of `times`, or as far as the history allows a fit."""
     schema = Schema.of(panel)
     ends = schema.axis.positions(_ends(schema, panel.select(lengths=schema.history_lengths(panel))))
-    steps = np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - ROUNDING)
+    steps = np.ceil(schema.axis.positions(_as_model_times(schema, times)).max() - ends.min() - WHOLE)
     return int(np.clip(steps, 1, max(panel.lengths.max() // 2, 1)))
 
 
@@ -162,7 +163,8 @@ def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[Run]:
     future = future.with_levels(schema.roles.categories)
     names = pd.Index(panel.nodes)[schema.node_order(panel)]
     if set(known) <= set(future.variables):
-        columns = np.zeros(len(names), int) if future.nodes == (EVERY_NODE,) else _future_nodes(future, names)
+        for_all = future.nodes == (EVERY_NODE,)
+        columns = np.zeros(len(names), int) if for_all else _future_nodes(future, names, schema.total_names)
         padded = np.pad(future.values, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         values = padded[:, :, columns][..., [future.variables.index(name) for name in known]]
     elif set(known) <= set(future.nodes):
@@ -180,10 +182,10 @@ def _given_future(schema: Schema, panel: Panel, future: Panel) -> list[Run]:
     return [(positions[row, : future.lengths[row]], values[row, : future.lengths[row]]) for row in rows]
 
 
-def _future_nodes(future: Panel, names: pd.Index) -> Int[np.ndarray, " node"]:
+def _future_nodes(future: Panel, names: pd.Index, totals: tuple[str, ...]) -> Int[np.ndarray, " node"]:
     """Where each node stands in the future, or -1. One that is left out stays as it was, unless it may be misspelt."""
     columns = pd.Index(future.nodes).get_indexer(names)
-    if columns.min() < 0 and (unknown := [name for name in future.nodes if name not in names]):
+    if columns.min() < 0 and (unknown := [name for name in future.nodes if name not in names and name not in totals]):
         raise NodecastError(
             f"The future lacks the node {listed(names[columns < 0])}, and has the unknown {listed(unknown)}. Match the "
             "data's names."

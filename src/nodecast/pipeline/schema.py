@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from nodecast.data.names import natural_order
 from nodecast.data.roles import Roles
 from nodecast.data.series import Run, Series
 from nodecast.data.timeaxis import TimeAxis
+from nodecast.data.totals import find_sums
 from nodecast.errors import NodecastError, listed
 from nodecast.panel import Panel
 
@@ -23,33 +25,93 @@ UNNAMED = "value"  # the variable of a table that names none
 
 
 @dataclass(frozen=True, eq=False)
+class Total:
+    """A node that is the sum of some of the model's. No model sees it."""
+
+    name: str
+    parts: tuple[str, ...]
+    weights: Float[np.ndarray, "part target"]  # 1, but for a rate, which is their mean
+
+    def add_up(
+        self, cells: Float[np.ndarray, "*cell node target"], nodes: Sequence[str]
+    ) -> Float[np.ndarray, "*cell target"]:
+        """Blank parts are left out, unless all are."""
+        parts = cells.take(pd.Index(nodes).get_indexer(self.parts), -2) * self.weights
+        return np.where(np.isnan(parts).all(-2), np.nan, np.nansum(parts, -2))
+
+
+@dataclass(frozen=True, eq=False)
 class Schema:
     axis: TimeAxis
     roles: Roles
     nodes: tuple[str, ...] | None  # sorted, so that the order of a file's columns changes nothing; None if any will do
+    totals: tuple[Total, ...] = ()  # these are not among the `nodes`
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
-        return cls(panel.axis, panel.roles, tuple(sorted(panel.nodes, key=natural_order)) if panel.same_nodes else None)
+        schema = cls(panel.axis, panel.roles, None)
+        return schema._with_nodes_of(panel) if panel.same_nodes else schema
+
+    def for_nodes(self, panel: Panel) -> Self:
+        """For a panel that may have gained or lost nodes."""
+        if self.nodes is None or set(self.nodes) == set(panel.nodes) - set(self.total_names):
+            return self
+        return self._with_nodes_of(panel)
+
+    def _with_nodes_of(self, panel: Panel) -> Self:
+        names = sorted(panel.nodes, key=natural_order)
+        order, targets = pd.Index(panel.nodes).get_indexer(names), self._variable_order(panel)[: len(self.targets)]
+        sums = find_sums(panel.values[:, :, order[:, None], targets])
+        totals = tuple(
+            Total(names[each.node], tuple(names[part] for part in each.parts), each.weights) for each in sums
+        )
+        summed = {total.name for total in totals}
+        return replace(self, nodes=tuple(name for name in names if name not in summed), totals=totals)
+
+    @property
+    def total_names(self) -> tuple[str, ...]:
+        return tuple(total.name for total in self.totals)
+
+    def require_part(self, name: str) -> None:
+        for total in self.totals:
+            if total.name == name:
+                raise NodecastError(f"Node {name!r} is the sum of {listed(total.parts, 3)}. Name those instead.")
 
     @property
     def targets(self) -> tuple[str, ...]:
         return self.roles.order[: len(self.roles.targets)]
 
+    @property
+    def target_order(self) -> Int[np.ndarray, " target"]:
+        """Where each of the user's targets stands among the model's."""
+        return np.array([self.targets.index(name) for name in self.roles.targets])
+
     def node_order(self, panel: Panel) -> Int[np.ndarray, " node"]:
-        """Where each of the model's nodes stands in the panel."""
+        """Where each of the model's nodes stands in the panel, which may hold their totals too."""
         if self.nodes is None:
             return np.arange(len(panel.nodes))
-        if set(self.nodes) != set(panel.nodes):
-            missing, new = (
-                sorted(set(one) - set(other)) for one, other in ((self.nodes, panel.nodes), (panel.nodes, self.nodes))
-            )
-            faults = {"lacks": missing, "has the unknown": new}
+        own, given = set(self.nodes), set(panel.nodes) - set(self.total_names)
+        if own != given:
+            faults = {"lacks": sorted(own - given), "has the unknown": sorted(given - own)}
             parts = [f"{fault} {listed(names)}" for fault, names in faults.items() if names]
             raise NodecastError(
                 f"The data {' and '.join(parts)} among its nodes. Match the model's names, or fit again."
             )
         return pd.Index(panel.nodes).get_indexer(self.nodes)
+
+    def in_panel_order(
+        self, cells: Float[np.ndarray, "*cell node target"], panel: Panel
+    ) -> Float[np.ndarray, "*cell user_node target"]:
+        """From the model's nodes and targets to the panel's. Each total gets the sum of its parts."""
+        places = self.node_order(panel)
+        if totals := [total for total in self.totals if total.name in panel.nodes]:
+            sums = np.stack([total.add_up(cells, self.nodes or ()) for total in totals], -2)
+            cells = np.concatenate([cells, sums], -2)
+            places = np.append(places, [panel.nodes.index(total.name) for total in totals])
+        for axis, order in ((-2, np.argsort(places)), (-1, self.target_order)):
+            if not np.array_equal(order, np.arange(cells.shape[axis])):
+                cells = cells.take(order, axis)
+        return cells
 
     def on_own_clock(self, panel: Panel) -> Panel:
         """Rows without times are the model's steps. Times with another step are refused."""
@@ -75,24 +137,28 @@ class Schema:
         whole = np.round(gaps.min()) if few else 1  # a few rows may all happen to skip some steps
         return bool(whole >= 1 and abs(gaps.min() - whole) < STEP_TOLERANCE)
 
-    def runs(self, panel: Panel) -> list[Run]:
-        """Each run's times in the model's steps, and its values in the model's order."""
+    def runs(self, panel: Panel, columns: Int[np.ndarray, " node"] | None = None) -> list[Run]:
+        """Each run's times in the model's steps, and the values of the model's nodes, or of the panel's `columns`."""
         if panel.axis.dated != self.axis.dated:
             kinds = ("dates", "numbers") if self.axis.dated else ("numbers", "dates")
             raise NodecastError(
                 f"The model was fitted with {kinds[0]} as time, but this data has {kinds[1]}. Use the same."
             )
-        names = panel.variables
-        if len(names) == len(self.roles.order) == 1 and UNNAMED in (*names, *self.roles.order):
-            names = self.roles.order
-        if missing := set(self.roles.order) - set(names):
-            raise NodecastError(f"The data lacks the variable {listed(sorted(missing))}. Add it, or fit again.")
-        nodes, variables = self.node_order(panel)[:, None], [names.index(name) for name in self.roles.order]
+        variables = self._variable_order(panel)
+        nodes = (self.node_order(panel) if columns is None else columns)[:, None]
         positions = self.axis.positions(self.local(panel.times, panel.axis.zone))
         return [
             (positions[run, :length], panel.values[run, :length][:, nodes, variables])
             for run, length in enumerate(panel.lengths)
         ]
+
+    def _variable_order(self, panel: Panel) -> list[int]:
+        names = panel.variables
+        if len(names) == len(self.roles.order) == 1 and UNNAMED in (*names, *self.roles.order):
+            names = self.roles.order
+        if missing := set(self.roles.order) - set(names):
+            raise NodecastError(f"The data lacks the variable {listed(sorted(missing))}. Add it, or fit again.")
+        return [names.index(name) for name in self.roles.order]
 
     def series(self, runs: list[Run]) -> Series:
         known = len(self.roles.known) + len(self.roles.static)

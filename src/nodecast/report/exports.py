@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from nodecast.data.windows import WHOLE
 from nodecast.errors import NodecastError, listed
 from nodecast.panel import Panel
 from nodecast.pipeline.forecast import LEVELS, Forecast, interval_quantiles
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest
 
 HUB_QUANTILES = (0.01, 0.025, *(round(0.05 * step, 2) for step in range(1, 20)), 0.975, 0.99)
-ROUNDING = 1e-6  # of a step
 
 
 def forecast_to_nixtla(forecast: Forecast, levels: Sequence[float]) -> pd.DataFrame:
@@ -64,7 +64,7 @@ def to_hubverse(
         reference.tz_localize(None).tz_localize(axis.zone).tz_convert(None) if axis.zone else reference
     ).to_datetime64()
     horizons = axis.positions(forecast.times) - axis.positions(np.array([moment]))
-    if np.abs(horizons - horizons.round()).max() > ROUNDING:
+    if np.abs(horizons - horizons.round()).max() > WHOLE:
         raise NodecastError(
             f"The reference date {reference:%Y-%m-%d} is not a whole number of steps from {dates[0]:%Y-%m-%d}. Choose "
             "one that is."

@@ -1,0 +1,123 @@
+"""From the model's nodes to a forecast's: the data's own totals and the user's groups are sums of the former."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from nodecast.data.roles import Kind, as_names
+from nodecast.errors import NodecastError, require_known
+from nodecast.panel import Panel
+from nodecast.pipeline.request import Request
+from nodecast.pipeline.schema import Total
+
+LATEST_ROWS = 8  # that show how much of a total its parts lack
+SLIGHT = 0.1  # of a total's mean step: less than this is not worth forecasts that fail to add up
+
+Groups = Mapping[Any, Iterable[Any]]
+Scales = Float[np.ndarray, "row run target"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    request: Request
+    history: Panel  # the request's, and after its nodes the groups
+    totals: tuple[Total, ...]  # those that this history holds, and the groups
+    scales: tuple[Scales, ...]  # of each, over the sum of its parts, in its latest rows
+    bounded: bool  # a difference is not
+
+    @classmethod
+    def of(cls, request: Request, bounded: bool) -> Self:
+        totals = tuple(total for total in request.schema.totals if total.name in request.history.nodes)
+        return cls(request, request.history, totals, tuple(_scales(request, total) for total in totals), bounded)
+
+    @property
+    def columns(self) -> Int[np.ndarray, " total"]:
+        """Where the totals stand among the history's nodes."""
+        return np.array([self.history.nodes.index(total.name) for total in self.totals], int)
+
+    def with_groups(self, groups: Groups) -> Self:
+        if not isinstance(groups, Mapping) or not groups:
+            raise NodecastError('Give the groups as a dictionary, such as {"North": ["Vas", "Zala"]}.')
+        sums, history = self, self.history
+        for name, members in groups.items():
+            group, history = sums._group(str(name), as_names(members)), sums.history  # type: ignore[arg-type]
+            history = replace(history, nodes=(*history.nodes, group.name), values=_with_past(history, group))
+            scales = np.ones((1, len(history.runs), len(history.roles.targets)))
+            sums = replace(sums, history=history, totals=(*sums.totals, group), scales=(*sums.scales, scales))
+        return replace(sums, history=replace(sums.history, node_ids=None, versions=None, links=()))
+
+    def in_user_order(
+        self, cells: Float[np.ndarray, "*draw run time node target"], rng: np.random.Generator | None = None
+    ) -> Float[np.ndarray, "*draw run asked user_node target"]:
+        """With `rng` the cells are paths, each of which lacks as much of a total as one of the latest rows did."""
+        request, schema = self.request, self.request.schema
+        ordered = request.in_user_order(cells)
+        if not self.totals:
+            return ordered
+        groups = len(self.history.nodes) - len(request.history.nodes)
+        ordered = np.pad(ordered, [*[(0, 0)] * (cells.ndim - 2), (0, groups), (0, 0)])
+        kinds = [schema.roles.kinds.get(name, Kind()) for name in schema.targets]
+        for total, scales, column in zip(self.totals, self.scales, self.columns, strict=True):
+            scale = np.median(scales, 0) if rng is None else scales[rng.integers(len(scales), size=len(cells))]
+            summed = total.add_up(cells, request.node_names) * scale[..., None, :]
+            if self.bounded and total in schema.totals:
+                summed = summed.clip([kind.low for kind in kinds], [kind.high for kind in kinds])
+                summed = np.where([kind.whole for kind in kinds], summed.round(), summed)
+            ordered[..., column, :] = summed[..., request.asked, :][..., schema.target_order]
+        return ordered
+
+    def _group(self, name: str, members: tuple[str, ...]) -> Total:
+        """A member that is itself a total stands for its parts, so that none is counted twice."""
+        if name in self.history.nodes:
+            raise NodecastError(f"The group {name!r} has the name of a node. Give it another.")
+        if not members:
+            raise NodecastError(f"The group {name!r} has no nodes. Give it some, or leave it out.")
+        known = dict.fromkeys(self.history.nodes)
+        for member in members:
+            require_known("node", member, known)
+        parts_of = {total.name: total.parts for total in self.totals}
+        parts = tuple(dict.fromkeys(part for member in members for part in parts_of.get(member, (member,))))
+        return Total(name, parts, np.ones((len(parts), len(self.history.roles.targets))))
+
+
+def _with_past(history: Panel, group: Total) -> Float[np.ndarray, "run time node variable"]:
+    """The values, and after them the group's. Those are blank where a part is that has values at other times."""
+    place = {name: column for column, name in enumerate(history.nodes)}
+    parts = history.values[:, :, [place[name] for name in group.parts]]
+    never = np.isnan(parts).all(1, keepdims=True)
+    past = np.where(never.all(2, keepdims=True), np.nan, np.where(never, 0, parts).sum(2, keepdims=True))
+    return np.concatenate([history.values, past], axis=2)
+
+
+def _scales(request: Request, total: Total) -> Scales:
+    """A running total carries its shortfall with it, so only its last row counts."""
+    schema, history = request.schema, request.history
+    parts = request.origins.series
+    given = schema.series(schema.runs(history, np.array([history.nodes.index(total.name)])))
+    scales = np.ones((LATEST_ROWS, len(history.runs), parts.targets))
+    for run, target in np.ndindex(scales.shape[1:]):
+        rows = np.flatnonzero(~np.isnan(given.values[run, :, 0, target]))[-LATEST_ROWS:]
+        if not len(rows):
+            continue
+        origin, seen = request.origins[run : run + 1], given.values[run, rows, 0, target]
+        lags = np.round(parts.times[run, origin.rows[0]] - parts.times[run, rows]).astype(int)
+        cells = parts.values[run, rows][..., : parts.targets]
+        cells = np.where(np.isnan(cells), origin.past(lags)[0, ..., : parts.targets], cells)
+        summed = total.add_up(cells, request.node_names)[:, target]
+        step = np.abs(np.diff(seen)).sum() / max(len(seen) - 1, 1)
+        usable = summed * seen > 0
+        if usable.any() and np.median(np.abs(seen - summed)) > SLIGHT * step:
+            ratios = seen[usable] / summed[usable]
+            cumulative = schema.roles.kinds.get(schema.targets[target], Kind()).cumulative
+            scales[:, run, target] = ratios[-1] if cumulative else _without_slips(ratios)
+    return scales
+
+
+def _without_slips(ratios: Float[np.ndarray, " seen"]) -> Float[np.ndarray, " row"]:
+    """As many as there are latest rows, from the middle half: the others may stem from a late or mistyped part."""
+    return np.quantile(ratios, np.linspace(0.25, 0.75, LATEST_ROWS))
