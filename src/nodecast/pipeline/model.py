@@ -158,8 +158,10 @@ class Model:
         if isinstance(source, Cumulative):
             origin, source = source.increments(origin), source.inner
         times = np.arange(self.calibration.horizon + 1.0) if leads is None else np.asarray(leads, float)
-        order = np.argsort(self.schema.node_order(panel))
-        return source.edges(origin, times)[:, order[:, None], order].astype(float)  # type: ignore[attr-defined]
+        order = self.schema.node_order(panel)
+        edges = np.zeros((len(times), len(panel.nodes), len(panel.nodes)))  # a total has none
+        edges[:, order[:, None], order] = source.edges(origin, times)  # type: ignore[attr-defined]
+        return edges
 
     def save(self, path: PathLike) -> None:
         model_file.save(path, self)

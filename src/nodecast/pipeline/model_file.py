@@ -22,7 +22,7 @@ from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.graph import GraphCheck
-from nodecast.pipeline.schema import Schema
+from nodecast.pipeline.schema import Schema, Total
 from nodecast.scoring.skill import Skill
 from nodecast.storage import codec
 from nodecast.storage.migrations import FORMAT
@@ -61,6 +61,7 @@ SHARED_CLASSES: Classes = {
     "Schema": Schema,
     "Skill": Skill,
     "TimeAxis": TimeAxis,
+    "Total": Total,
 }
 
 
