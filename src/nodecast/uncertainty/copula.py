@@ -14,17 +14,30 @@ from nodecast.uncertainty.growth import Growth
 
 MOST_FACTORS, MOST_FACTOR_ROWS = 16, 1000
 MOST_SHARED = 0.999  # of a series' spread, so that each keeps a little noise of its own
+# In an unsteady history, the log of the common factor's strength on a path has this mean and spread: nodes that err
+# apart in calm times err together in a storm.
+STORM_MEAN, STORM_SPREAD = 0.2, 0.7
 
 
 @dataclass(frozen=True, eq=False)
 class Copula:
-    """Gaussian, with one correlation over leads and one over series."""
+    """Gaussian, with one correlation over leads and one over series. With `unrest`, the latter varies by path."""
 
     lead_memory: Float[np.ndarray, "lead lead"]  # a root of the correlation
     factors: Float[np.ndarray, "#series factor"]
+    unrest: float = 0.0
 
     @classmethod
-    def fit(cls, draws: Window, same_nodes: bool) -> Self:
+    def fit(
+        cls,
+        draws: Window,
+        same_nodes: bool,
+        steadiness: float = 1.0,
+        throughout: Float[np.ndarray, "trial step node target"] | None = None,
+    ) -> Self:
+        """The `draws` of an unsteady history may all be from a calm, so errors from `throughout` it count too."""
+        if throughout is not None and steadiness < 1:
+            draws = np.concatenate([_standardised(draws), _standardised(throughout)])
         seen, scores = ~np.isnan(draws), np.zeros_like(draws)
         ordered = np.sort(draws[seen].astype(np.float32))
         ranks = sum(np.searchsorted(ordered, draws[seen].astype(np.float32), side) for side in ("left", "right"))
@@ -32,7 +45,7 @@ class Copula:
         by_lead = np.moveaxis(scores, 1, -1).reshape(-1, scores.shape[1])
         root = np.linalg.cholesky(by_lead.T @ by_lead + np.eye(scores.shape[1]))
         factors = _factors(scores.reshape(-1, scores[0, 0].size), same_nodes)
-        return cls(root / np.linalg.norm(root, axis=1, keepdims=True), factors)
+        return cls(root / np.linalg.norm(root, axis=1, keepdims=True), factors, 1 - steadiness)
 
     def scores(
         self, count: int, leads: Leads, series: int, growth: Growth, rng: np.random.Generator
@@ -42,8 +55,12 @@ class Copula:
         horizon = len(self.lead_memory)
         shape = (count, len(leads), max(horizon, whole.max()))
         own = np.sqrt(1 - np.sum(self.factors**2, 1))
-        scores = rng.standard_normal((*shape, self.factors.shape[1])) @ self.factors.T
-        scores = scores + own * rng.standard_normal((*shape, series))
+        common = rng.standard_normal((*shape, self.factors.shape[1]))
+        scores = common @ self.factors.T + own * rng.standard_normal((*shape, series))
+        if self.unrest:
+            strength, loadings = self._strengths(count, len(leads), series, rng), self.factors[:, 0]
+            scores += (strength - 1) * common[..., :1] * loadings
+            scores /= np.sqrt(1 + (strength**2 - 1) * loadings**2)  # each series' scores stay standard
         scores[:, :, :horizon] = self.lead_memory @ scores[:, :, :horizon]
         # Past the horizon, each step adds as much fresh error as the last one within it did.
         fresh = self._fresh_share() / growth(np.arange(1, shape[2] + 1) / horizon) ** 2
@@ -52,11 +69,25 @@ class Copula:
             scores[:, :, step] += np.sqrt(1 - fresh[step]) * scores[:, :, step - 1]
         return np.take_along_axis(scores, whole[None, ..., None] - 1, axis=2)
 
+    def _strengths(
+        self, count: int, origins: int, series: int, rng: np.random.Generator
+    ) -> Float[np.ndarray, "path origin 1 1"]:
+        """Of the first factor. Only what it holds beyond chance varies, so independent series stay so."""
+        variance_of_sum = np.broadcast_to(self.factors[:, 0], series).sum() ** 2
+        shared = 1 - series / max(variance_of_sum, series)
+        storms = np.exp(self.unrest * rng.normal(STORM_MEAN, STORM_SPREAD, (count, origins, 1, 1)))
+        return np.sqrt(1 + shared * (storms**2 - 1))
+
     def _fresh_share(self) -> float:
         """Of the variance at the horizon, what the lead before it does not tell."""
         if len(self.lead_memory) == 1:
             return 1.0
         return float(1 - max(self.lead_memory[-1] @ self.lead_memory[-2], 0) ** 2)
+
+
+def _standardised(errors: Window) -> Window:
+    sizes = np.abs(errors[~np.isnan(errors)])
+    return errors / sizes.mean() if sizes.any() else errors
 
 
 def _factors(scores: Float[np.ndarray, "row series"], same_nodes: bool) -> Float[np.ndarray, "#series factor"]:
