@@ -55,7 +55,8 @@ class Calibration:
         if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))):
             regular = errors
         courses, growth = _courses_and_growth(task, forecaster, errors)
-        power = WALK_POWER if courses is None else lead_power(courses / task.step)
+        short_courses = courses if _is_short(task) else None
+        power = WALK_POWER if short_courses is None else lead_power(short_courses)
         sizes = ErrorSizes.fit(task, recent, forecast, regular, growth, power)
         expected = sizes(recent, forecast, leads)
         for fold in task.folds:
@@ -78,10 +79,14 @@ class Calibration:
                 task.evidence,
                 steadiness_of(task),
             )
+        if short_courses is None:
+            copula = Copula.fit(errors / expected, task.same_nodes, steadiness_of(task), courses)
+        else:
+            copula = Copula.fit(short_courses, task.same_nodes, steadiness_of(task))
         return cls(
             sizes=sizes,
             draws=draws,
-            copula=Copula.fit(errors / expected if courses is None else courses / task.step, task.same_nodes),
+            copula=copula,
             relative_error=relative_errors(task, held_out.points),
             count=int(min(np.sum(~np.isnan(errors)), task.episodes * errors[0, 0].size)),
             intermittence=intermittence,
@@ -93,15 +98,19 @@ class Calibration:
         return self.sizes.features.horizon
 
 
+def _is_short(task: Task) -> bool:
+    return not task.holds_out_runs and task.episodes < FEWEST_EPISODES
+
+
 def _courses_and_growth(task: Task, forecaster: Forecaster, errors: Window) -> tuple[Courses | None, Growth]:
-    """The courses are errors from all over a history whose held-out end is too short to show them; otherwise None."""
-    short, leads = not task.holds_out_runs and task.episodes < FEWEST_EPISODES, trial_leads(task)
+    """The courses are errors from all over the history, in steps; None where the held-out ones are enough."""
+    short, leads = _is_short(task), trial_leads(task)
     if not short and leads == task.horizon:
         return None, Growth.fit(task, errors)
     throughout = errors_throughout(task, forecaster, leads, task.horizon if short else leads)
     if np.isnan(throughout[:, : task.horizon]).all():
         return None, Growth.fit(task, errors)
-    return throughout[:, : task.horizon] if short else None, Growth.fit(task, throughout)
+    return throughout[:, : task.horizon] / task.step, Growth.fit(task, throughout)
 
 
 def _centred_table(draws: Float[np.ndarray, " cell"]) -> Table:
