@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from nodecast.data.roles import Roles, as_names, level_name
 from nodecast.data.timeaxis import TimeAxis, as_times
 from nodecast.errors import NodecastError, listed
+from nodecast.panel.versions import lengths_by_version, until
 from nodecast.readers.arrays import read_xarray
 from nodecast.readers.frames import read_sheet
 from nodecast.readers.grid import Versions
@@ -126,17 +127,22 @@ class Panel:
         return replace(self, values=values, times=times, runs=names, links=links, versions=None)
 
     def as_of(self, date: Any) -> Panel:
-        """Versioned data as it stood on a date."""
+        """Versioned data as it stood on a date, with its versions up to then."""
         if self.versions is None:
             raise NodecastError("The data has only one version. Read a table with an `as_of` column, or pass vintage=.")
         moment, dates = as_times(requested_times([date])[0])[0], self.versions.dates
         if moment.dtype.kind != dates.dtype.kind or moment[0] < dates[0]:
             raise NodecastError(f"There is no version as of {date}. The first is of {pd.Index(dates).astype(str)[0]}.")
         version = int(np.searchsorted(dates, moment[0], "right")) - 1
-        reported = self.versions.first_reports() <= version
-        lengths = np.where(reported, np.arange(1, reported.shape[1] + 1), 0).max(1)
-        then = replace(self, values=self.versions.values(version))
-        return then.select(np.flatnonzero(lengths), lengths[lengths > 0])
+        return self._in_version(version, lengths_by_version(self.versions)[version])
+
+    def known_at(self, lengths: Int[np.ndarray, " run"]) -> Panel:
+        """Each run's first `lengths` rows, as they stood when the last was first reported. Empty runs are left out."""
+        runs = np.flatnonzero(lengths)
+        if self.versions is None:
+            return self.select(runs, lengths[runs])
+        first = self.versions.first_reports()[runs, lengths[runs] - 1]
+        return self._in_version(int(first.max()), lengths)
 
     def unrevised(self, lengths: Int[np.ndarray, " run"]) -> Panel:
         """The first `lengths` rows as they stood when the last of them was first reported, and the rest as they are."""
@@ -163,7 +169,8 @@ class Panel:
             recorded = self.mask[..., [self.variables.index(level_name(name, level)) for level in own]].any(-1)
             zeros = np.where(recorded, 0.0, np.nan)[..., None].repeat(len(absent), -1)
             values = np.concatenate([panel.values, zeros], -1)
-            panel = replace(panel, values=values, variables=(*panel.variables, *absent), versions=None)
+            panel = replace(panel, values=values, variables=(*panel.variables, *absent))
+            panel = replace(panel, versions=None) if absent else panel
         return panel
 
     def to_frame(self) -> pd.DataFrame:
@@ -200,6 +207,12 @@ class Panel:
         text = f"node {self.nodes[node]!r} at time {self.axis.text(self.times[run, row])}"
         text = f"{self.variables[variable]!r} of {text}" if len(self.variables) > 1 else text
         return f"{text} in run {self.runs[run]!r}" if len(self.runs) > 1 else text
+
+    def _in_version(self, version: int, lengths: Int[np.ndarray, " run"]) -> Panel:
+        assert self.versions is not None
+        versions = until(self.versions, version, lengths)
+        rows = self.select(np.flatnonzero(lengths), lengths[lengths > 0])
+        return replace(rows, values=versions.values(version), versions=versions)
 
     def _check_values(self) -> None:
         if np.isinf(self.values).any():

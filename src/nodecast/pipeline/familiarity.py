@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from nodecast.data.outliers import hidden, wild_cells
+from nodecast.data.series import Series
 from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, listed
 from nodecast.pipeline.request import Request
@@ -36,7 +38,7 @@ class Familiarity:
         wild = wild_cells(given.series, per_node, (limits.lowest, limits.highest))
         observed = readable = given.on(hidden(given.series, wild))
         foreign = _in_other_units(observed, limits)
-        _refuse_other_units(request, limits, foreign, per_node)
+        _refuse_other_units(observed, request.node_names, limits, foreign, per_node)
         unfamiliar = np.zeros_like(foreign)
         if per_node:
             low, high = observed.extremes()
@@ -53,6 +55,17 @@ class Familiarity:
         return cls(readable, observed, unfamiliar, jumps, notes)
 
 
+def require_same_units(series: Series, nodes: Sequence[str], limits: Limits, fitted: Sequence[str] | None) -> None:
+    """Of the `nodes` of a whole history, those that are among the `fitted` ones, which the limits are for."""
+    if fitted is not None:
+        nodes, now, before = (part.tolist() for part in np.intersect1d(nodes, fitted, return_indices=True))
+        series = series.with_values(series.values[:, :, now])
+        counts = np.broadcast_to(limits.counts, limits.lowest.shape)[before]
+        limits = replace(limits, lowest=limits.lowest[before], highest=limits.highest[before], counts=counts)
+    ends = Origins(series, np.arange(len(series.lengths)), series.lengths - 1)
+    _refuse_other_units(ends, nodes, limits, _in_other_units(ends, limits), fitted is not None)
+
+
 def _in_other_units(origins: Origins, limits: Limits) -> Nodes:
     low, high = origins.extremes()
     width = np.where(limits.highest > limits.lowest, limits.highest - limits.lowest, np.nan)
@@ -66,17 +79,17 @@ def _in_other_units(origins: Origins, limits: Limits) -> Nodes:
     return mostly_far | ((apart > 0) & other_size & ~np.isnan(width)) | shrunk
 
 
-def _refuse_other_units(request: Request, limits: Limits, foreign: Nodes, per_node: bool) -> None:
+def _refuse_other_units(origins: Origins, nodes: Sequence[str], limits: Limits, foreign: Nodes, per_node: bool) -> None:
     """A few such nodes are only unfamiliar. Without identities, no node has a range of its own to leave."""
     share = foreign.mean((0, 1, 2))
     if not np.any(share > MOST_NODES if per_node else share == 1):
         return
     target = int(share.argmax())
     run, _, node = np.argwhere(foreign[..., target])[0]
-    low, high = (end[run, 0, node, target] for end in request.origins.extremes())
+    low, high = (end[run, 0, node, target] for end in origins.extremes())
     fitted_low, fitted_high = (end[node if per_node else 0, target] for end in (limits.lowest, limits.highest))
     raise NodecastError(
-        f"This data is not like the model's: {request.node_name(node)!r} runs from {low:.4g} to {high:.4g}, and was "
+        f"This data is not like the model's: {nodes[node]!r} runs from {low:.4g} to {high:.4g}, and was "
         f"fitted from {fitted_low:.4g} to {fitted_high:.4g}. Give it in the same units, or fit again."
     )
 
@@ -95,6 +108,6 @@ def _notes(request: Request, wild: Bool[np.ndarray, "run time node target"], unf
         names = [request.node_name(node) for node in np.flatnonzero(unfamiliar.any((0, 1, 3))).tolist()]
         notes.append(
             f"Node {listed(names)} had too little past at the fit, or now lies far outside it, so its last value is "
-            "carried on, with an interval from its own changes. Check its units, or fit again."
+            "carried on, with an interval from its own changes. Check its units, or update the model."
         )
     return tuple(notes)

@@ -48,7 +48,7 @@ def pinball(misses: Any, levels: Any) -> Any:
 
 def quantile_scores(truth: Cells, quantiles: Float[np.ndarray, "level *#cell"], levels: Sequence[float]) -> Cells:
     """Each cell's weighted interval score, from quantiles that pair up around the median."""
-    return 2 * sum(pinball(truth - each, level) for each, level in zip(quantiles, levels, strict=True)) / len(levels)
+    return 2 * pinball(truth - quantiles, np.reshape(levels, (-1, *[1] * (quantiles.ndim - 1)))).mean(0)
 
 
 def interval_scores(truth: Cells, point: Cells, bounds: dict[float, tuple[Cells, Cells]]) -> Cells:

@@ -20,6 +20,7 @@ from nodecast.uncertainty.copula import Copula
 from nodecast.uncertainty.growth import WALK_POWER, Growth, errors_throughout, lead_power, trial_leads
 from nodecast.uncertainty.own_quantiles import LEVEL_SCORES, OwnQuantiles, steadiness_of
 from nodecast.uncertainty.recent import Recent
+from nodecast.uncertainty.revisions import Revisions
 from nodecast.uncertainty.sizes import ErrorSizes
 from nodecast.uncertainty.tables import Table, look_up, quantile_table
 from nodecast.uncertainty.zeros import Intermittence
@@ -42,6 +43,7 @@ class Calibration:
     count: int  # about how many independent errors all this rests on
     intermittence: Intermittence = field(default_factory=Intermittence)
     own: OwnQuantiles = field(default_factory=OwnQuantiles)
+    revisions: Revisions | None = None  # of the latest values, which errors on settled ones do not show
 
     @classmethod
     def fit(cls, task: Task, held_out: Outlook, forecaster: Forecaster) -> Self:
@@ -49,11 +51,7 @@ class Calibration:
         (truth, leads), forecast = task.answers, task.aligned(held_out.points)
         recent, errors = Recent.of(task.held_out), truth - forecast
         intermittence = Intermittence.fit(task, forecast)
-        regular = np.where(task.varies, errors, np.nan)
-        if events := intermittence.events(task.held_out, forecast, leads, rare_only=held_out.quantiles is not None):
-            regular[events.cells] = np.nan
-        if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))):
-            regular = errors
+        regular = regular_errors(task, forecast, intermittence, held_out.quantiles is not None)
         courses, growth = _courses_and_growth(task, forecaster, errors)
         short_courses = courses if _is_short(task) else None
         power = WALK_POWER if short_courses is None else lead_power(short_courses)
@@ -66,7 +64,7 @@ class Calibration:
                     fold
                 ]
         seen = ~np.isnan(regular)
-        draws = _centred_table((regular / expected)[seen]) * min(1 + DOUBT / task.evidence, MOST_DOUBT)
+        draws = centred_table((regular / expected)[seen]) * min(1 + DOUBT / task.evidence, MOST_DOUBT)
         own = OwnQuantiles()
         if held_out.quantiles is not None:
             offsets = np.stack([task.aligned(level) for level in held_out.quantiles]) - forecast
@@ -102,6 +100,16 @@ def _is_short(task: Task) -> bool:
     return not task.holds_out_runs and task.episodes < FEWEST_EPISODES
 
 
+def regular_errors(task: Task, forecast: Window, intermittence: Intermittence, own_quantiles: bool) -> Window:
+    """The held-out errors, without those of constant series and intermittent cells if that leaves enough."""
+    truth, leads = task.answers
+    errors = truth - forecast
+    regular = np.where(task.varies, errors, np.nan)
+    if events := intermittence.events(task.held_out, forecast, leads, rare_only=own_quantiles):
+        regular[events.cells] = np.nan
+    return errors if np.sum(~np.isnan(regular)) < min(FEWEST_REGULAR, np.sum(~np.isnan(errors))) else regular
+
+
 def _courses_and_growth(task: Task, forecaster: Forecaster, errors: Window) -> tuple[Courses | None, Growth]:
     """The courses are errors from all over the history, in steps; None where the held-out ones are enough."""
     short, leads = _is_short(task), trial_leads(task)
@@ -113,7 +121,7 @@ def _courses_and_growth(task: Task, forecaster: Forecaster, errors: Window) -> t
     return throughout[:, : task.horizon] / task.step, Growth.fit(task, throughout)
 
 
-def _centred_table(draws: Float[np.ndarray, " cell"]) -> Table:
+def centred_table(draws: Float[np.ndarray, " cell"]) -> Table:
     """Centred on the median, as a held-out bias need not last. What it added to the errors' size stays."""
     centred = draws - np.median(draws)
     centred *= np.abs(draws).mean() / (np.abs(centred).mean() + 1e-300)

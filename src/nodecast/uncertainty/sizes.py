@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Moment, extremes
 from nodecast.data.windows import Leads, Window
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 from nodecast.uncertainty.growth import Growth
@@ -20,6 +22,7 @@ SHORTEST_LEAD = 0.25
 SMALL = 0.1  # of the typical error: a roughness or a change below this is as good as none
 LOW_LEVEL = 0.02  # scales above the floor, below which errors stop shrinking
 FEATURE_MARGIN = 1.0  # how far a feature is followed beyond the range that the held-out data had
+UNSEEN_RANGE = FEATURE_MARGIN * np.array([-1, 1]).reshape(2, 1, 1)
 NODE_PRIOR_EPISODES = 12  # a node's own record counts for half once it has this many
 GROWN_UP = 32  # steps of history, from which more make no difference
 LEAD_FEATURE = 1
@@ -43,9 +46,8 @@ class Features:
 
     @classmethod
     def fit(cls, task: Task, errors: Window) -> Self:
-        lowest = extremes(task.reference.values[..., : task.train.targets], task.same_nodes)[0]
         total, count = np.nansum(np.abs(errors / task.step), (0, 1, 2)), np.sum(~np.isnan(errors), (0, 1, 2))
-        return cls(task.horizon, task.step, np.nan_to_num(lowest), total / np.maximum(count, 1) + 1e-12)
+        return cls(task.horizon, task.step, _floor(task), total / np.maximum(count, 1) + 1e-12)
 
     @property
     def unit(self) -> Moment:
@@ -79,26 +81,46 @@ class ErrorSizes:
         Where they are few, their size is taken to grow with that `power` of the lead.
         """
         features, leads = Features.fit(task, errors), task.answers[1]
-        inputs, seen = features(recent, forecast, leads), ~np.isnan(errors)
-        relative = np.abs(errors) / features.unit
-        ranges, weights = [], []
-        for target in range(task.train.targets):
-            cells = np.flatnonzero(seen[..., target])
-            cells = task.rng(Stream.CALIBRATION).choice(cells, min(len(cells), MOST_FITTED_CELLS), replace=False)
-            index: tuple = (*np.unravel_index(cells, seen.shape[:3]), target)
-            x = np.stack([np.broadcast_to(feature, seen.shape)[index] for feature in inputs], 1)
-            ends = (x.min(0), x.max(0)) if len(x) else np.zeros((2, len(inputs)))
-            ranges.append([ends[0] - FEATURE_MARGIN, ends[1] + FEATURE_MARGIN])
-            weights.append(_fit_log_size(x, relative[index], power * np.eye(len(inputs))[LEAD_FEATURE], task.horizon))
-        pooled = cls(features, np.stack(ranges, 1), np.stack(weights), np.ones_like(task.spread), growth)
+        inputs = features(recent, forecast, leads)
+        prior = np.tile(power * np.eye(len(inputs))[LEAD_FEATURE], (task.train.targets, 1))
+        ranges, weights = _regress(task, inputs, np.abs(errors) / features.unit, prior)
+        pooled = cls(
+            features, np.where(np.isnan(ranges), UNSEEN_RANGE, ranges), weights, np.ones_like(task.spread), growth
+        )
         if not task.same_nodes:
             return pooled
         ratios = np.minimum(np.abs(errors) / pooled(recent, forecast, leads), LARGEST_RATIO)
-        episodes = task.episodes / seen[..., 0, 0].size  # for each cell
+        episodes = task.episodes / errors[..., 0, 0].size  # for each cell
         node_sizes = (episodes * np.nansum(ratios, (0, 1)) + NODE_PRIOR_EPISODES) / (
-            episodes * seen.sum((0, 1)) + NODE_PRIOR_EPISODES
+            episodes * np.sum(~np.isnan(errors), (0, 1)) + NODE_PRIOR_EPISODES
         )
         return replace(pooled, node_sizes=node_sizes)
+
+    def moved(self, task: NewRows, recent: Recent, forecast: Window, errors: Window) -> Self:
+        """Fitted to sizes that are the new `errors` for their share, and for the rest what it expected of them."""
+        leads, share = task.answers[1], task.share
+        pooled = replace(self, node_sizes=np.ones_like(self.node_sizes))
+        older = pooled(recent, forecast, leads)
+        newer = np.abs(errors) if share == 1 else np.minimum(np.abs(errors), LARGEST_RATIO * older)
+        sizes = ((1 - share) * older + share * newer) / self.features.unit
+        ranges, weights = _regress(task, self.features(recent, forecast, leads), sizes, self.weights)
+        ranges = np.stack([np.fmin(ranges[0], self.ranges[0]), np.fmax(ranges[1], self.ranges[1])])
+        pooled = replace(pooled, ranges=ranges, weights=weights)
+        if not task.same_nodes:
+            return pooled
+        ratios = np.minimum(np.abs(errors) / pooled(recent, forecast, leads), LARGEST_RATIO)
+        counts = np.sum(~np.isnan(ratios), (0, 1))
+        # Against all nodes' ratio, since what they have in common has been counted.
+        common = np.nansum(ratios, (0, 1, 2)) / np.maximum(counts.sum(0), 1)
+        own = np.nansum(ratios, (0, 1)) / np.maximum(counts * common, 1e-300)
+        episodes = task.memory / max(task.horizon // 2, 1)
+        shrunk = (episodes * own + NODE_PRIOR_EPISODES) / (episodes + NODE_PRIOR_EPISODES)
+        return replace(pooled, node_sizes=self.node_sizes + share * (counts > 0) * (shrunk - self.node_sizes))
+
+    def for_nodes(self, change: NodeChange, task: Task) -> Self:
+        old, scale, floor = self.features, task.step, _floor(task)
+        features = replace(old, scale=change.carried(old.scale, scale), floor=change.carried(old.floor, floor))
+        return replace(self, features=features, node_sizes=change.carried(self.node_sizes, 1.0))
 
     def __call__(self, recent: Recent, forecast: Window, leads: Leads) -> Window:
         """The mean absolute error to expect."""
@@ -108,6 +130,26 @@ class ErrorSizes:
         )
         beyond = self.growth((leads[..., None, None] + recent.silence) / self.features.horizon)
         return np.exp(sum(terms)) * self.features.unit * self.node_sizes * beyond
+
+
+def _floor(task: Task) -> Moment:
+    return np.nan_to_num(extremes(task.reference.values[..., : task.train.targets], task.same_nodes)[0])
+
+
+def _regress(
+    task: Task, inputs: list[np.ndarray], sizes: Window, priors: Float[np.ndarray, "target feature"]
+) -> tuple[Float[np.ndarray, "2 target feature"], Float[np.ndarray, "target feature"]]:
+    """For each target, how far its features may be followed (NaN if it has no size), and their weights."""
+    ranges, weights = [], []
+    for target, prior in enumerate(priors):
+        cells = np.flatnonzero(~np.isnan(sizes[..., target]))
+        cells = task.rng(Stream.CALIBRATION).choice(cells, min(len(cells), MOST_FITTED_CELLS), replace=False)
+        index: tuple = (*np.unravel_index(cells, sizes.shape[:3]), target)
+        x = np.stack([np.broadcast_to(feature, sizes.shape)[index] for feature in inputs], 1)
+        ends = (x.min(0), x.max(0)) if len(x) else np.full((2, len(inputs)), np.nan)
+        ranges.append([ends[0] - FEATURE_MARGIN, ends[1] + FEATURE_MARGIN])
+        weights.append(_fit_log_size(x, sizes[index], prior, task.horizon))
+    return np.stack(ranges, 1), np.stack(weights)
 
 
 def _fit_log_size(x: Inputs, sizes: Float[np.ndarray, " cell"], prior: Weights, horizon: int) -> Weights:
