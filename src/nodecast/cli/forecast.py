@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import nodecast as nc
+from nodecast.cli import questions
 from nodecast.cli.fitting import FitFlags, read_for
 from nodecast.cli.options import (
     File,
@@ -51,6 +52,16 @@ def forecast(
     covariates: Annotated[
         Texts, Option("--set", metavar=TIMED, help="What if a known covariate had this value?")
     ] = None,
+    group: questions.Group = None,
+    group_file: questions.GroupFile = None,
+    above: questions.Above = None,
+    below: questions.Below = None,
+    peak: questions.Peak = False,
+    peak_times: questions.PeakTimes = False,
+    total: questions.Total = False,
+    change: questions.Change = None,
+    start: questions.Start = None,
+    end: questions.End = None,
     window: Window = None,
     metric: Metric = None,
     seed: FitSeed = None,
@@ -58,18 +69,18 @@ def forecast(
     related: RelatedFiles = None,
     graph: GraphFile = None,
 ) -> None:
-    """Forecast every node of a table, with intervals."""
+    """Forecast every node of a table, with intervals, or answer a question about it."""
     if not (horizon or at or saved):
         raise NodecastError("Say how far to forecast, with --horizon or --at.")
     flags = FitFlags(model, window, metric, seed, option, related, graph)
     if saved:
         flags.refuse(horizon=horizon if at else None)
     require_known("format", style, ("table", "nixtla", "hubverse"))
-    check_outputs([file, saved, future, graph, *(related or [])], [output, report])
+    check_outputs([file, saved, future, graph, group_file, *(related or [])], [output, report])
     from nodecast.panel import as_future
-    from nodecast.pipeline.forecast import LEVELS, interval_quantiles
     from nodecast.pipeline.request import steps_until
     from nodecast.report.tables import require_table_path, write_table
+    from nodecast.uncertainty.levels import LEVELS, interval_quantiles
 
     if output:
         require_table_path(output)
@@ -77,6 +88,9 @@ def forecast(
         interval_quantiles(percent)
     fitted = nc.load(saved) if saved else None
     panel = read_for(fitted, file, reading) if fitted else nc.read(file, **reading)
+    groups = questions.parse_groups(group, group_file, panel.nodes)
+    question = questions.Question(above, below, peak, peak_times, total, change, start, end)
+    question.check(style, [*panel.nodes, *groups])
     scenario = {
         "clamp": parse_timed("--clamp", clamp, panel),
         "push": parse_timed("--push", push, panel),
@@ -86,7 +100,10 @@ def forecast(
     known = as_future(future, fitted.schema.roles if fitted else panel.roles, **reading) if future else None
     fitted = fitted or flags.fit(panel, horizon or steps_until(panel, at or []), reading)
     result = fitted.forecast(panel, None if at else horizon, at or None, future=known, **scenario)  # type: ignore[arg-type]
-    if style == "hubverse":
+    result = result.with_groups(groups) if groups else result
+    if question.flags:
+        table = question.answer(result, level or LEVELS)
+    elif style == "hubverse":
         table = result.to_hubverse(reference_date, hub_target, level or None)
     else:
         table = (result.to_nixtla if style == "nixtla" else result.to_frame)(level or LEVELS)

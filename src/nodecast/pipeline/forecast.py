@@ -15,17 +15,19 @@ from scipy.special import ndtri
 from nodecast.data.timeaxis import TimeAxis
 from nodecast.errors import NodecastError, require_count, warn
 from nodecast.panel import Panel
+from nodecast.pipeline import questions
 from nodecast.pipeline.prediction import Prediction
+from nodecast.pipeline.questions import Edges, Threshold
 from nodecast.pipeline.sums import Groups, Sums
 from nodecast.pipeline.what_if import Difference
 from nodecast.resources import require_memory
+from nodecast.uncertainty.levels import LEVELS, interval_quantiles
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
 Cells = Float[np.ndarray, "run time node variable"]
-LEVELS = (80, 95)
 BYTES_PER_DRAW = 80.0
 MOST_PATHS, FEWEST_PATHS = 4000, 400  # behind the bounds of a total, and the answer to a question
 DRAWS, DRAWS_AT_ONCE = 20_000_000, 1_000_000  # a large forecast gets fewer paths, a batch at a time
@@ -49,13 +51,13 @@ class Forecast:
     def of(cls, source: Prediction | Difference, model: str, **parts: Any) -> Forecast:
         sums = Sums.of(source.request, bounded=isinstance(source, Prediction))
         # A copy, so that a user's edits do not move the intervals.
-        return cls(sums.in_user_order(source.centre).copy(), model, source, sums, **parts)
+        return cls(_arranged(sums, source.centre).copy(), model, source, sums, **parts)
 
     def with_groups(self, groups: Groups) -> Forecast:
         """With a further node for each group, as in `{"North": ["Vas", "Zala"]}`: their sum on every path."""
         sums = self.sums.with_groups(groups)
         baseline, difference = (part and part.with_groups(groups) for part in (self.baseline, self.difference))
-        values = sums.in_user_order(self.source.centre)
+        values = _arranged(sums, self.source.centre)
         return replace(self, values=values, sums=sums, baseline=baseline, difference=difference)
 
     @property
@@ -99,7 +101,7 @@ class Forecast:
                 f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
         scores = ndtri(chances).reshape(-1, 1, 1, 1, 1)
-        quantiles = self.sums.in_user_order(self.source.at(scores, whole_paths=False))
+        quantiles = _arranged(self.sums, self.source.at(scores, whole_paths=False))
         if self.totals:  # bounds do not add
             quantiles[..., self.sums.columns, :] = np.quantile(self._paths_of_totals, chances, 0, method="nearest")
         return quantiles
@@ -107,7 +109,7 @@ class Forecast:
     def interval(self, level: float = 80) -> tuple[Cells, Cells]:
         """The central interval that holds `level` percent, widened where it would miss the forecast itself."""
         low, high = self.quantiles(interval_quantiles(level))
-        centre = self.sums.in_user_order(self.source.centre)
+        centre = _arranged(self.sums, self.source.centre)
         return np.minimum(low, centre), np.maximum(high, centre)
 
     def sample(self, paths: int = 1000, seed: int = 0) -> Float[np.ndarray, "path run time node variable"]:
@@ -116,12 +118,40 @@ class Forecast:
         require_memory(BYTES_PER_DRAW * paths * self._draws_per_path, f"Drawing {paths:,} paths", "Ask for fewer.")
         return self._draw(paths, np.random.default_rng(seed))
 
+    def chance(self, above: Threshold | None = None, below: Threshold | None = None) -> pd.DataFrame:
+        """The `probability` of lying beyond a threshold at each time, and of having passed it `by_then`."""
+        return questions.chance(self, above, below)
+
+    def peak(self, start: Any = None, end: Any = None, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        """The size and the time of each node's highest value, seen or to come. By default, in the present wave."""
+        return questions.peak(self, start, end, levels)
+
+    def peak_times(self, start: Any = None, end: Any = None) -> pd.DataFrame:
+        """Each time's `probability` of being that of the `peak`."""
+        return questions.peak_times(self, start, end)
+
+    def total(self, start: Any = None, end: Any = None, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
+        """Each node's sum over a span, which may start in the past. By default, over the forecast."""
+        return questions.total(self, start, end, levels)
+
+    def change(self, edges: Edges, percent: bool = False, names: Sequence[str] | None = None) -> pd.DataFrame:
+        """The chance of each band of change from the latest value, a column a band."""
+        return questions.change(self, edges, percent, names)
+
+    @property
+    def latest(self) -> Float[np.ndarray, "run 1 node variable"]:
+        """The values that the forecast starts from, with estimates for those that are blank."""
+        if not isinstance(self.source, Prediction):
+            return np.zeros_like(self.values[:, :1])
+        parts = _rounded(self.source.start, self.source.request.schema.targets, self.sums.counts)
+        return _rounded(self.sums.in_user_order(parts), self.variables, self.sums.counts)
+
     def batches(self) -> Iterator[Float[np.ndarray, "_path run time node variable"]]:
-        """The paths behind totals and questions. They are the same each time."""
+        """The paths behind totals and questions. They are the same each time, and counts are whole on them."""
         paths = int(np.clip(DRAWS // self._draws_per_path, FEWEST_PATHS, MOST_PATHS))
         size, rng = max(DRAWS_AT_ONCE // self._draws_per_path, 1), np.random.default_rng(0)
         for start in range(0, paths, size):
-            yield self._draw(min(size, paths - start), rng)
+            yield self._draw(min(size, paths - start), rng, self.sums.counts)
 
     @cached_property
     def _paths_of_totals(self) -> Float[np.ndarray, "path run time total variable"]:
@@ -131,12 +161,18 @@ class Forecast:
     def _draws_per_path(self) -> int:
         return self.values[:, 0].size * max(self.source.request.steps, self.source.calibration.horizon)
 
-    def _draw(self, paths: int, rng: np.random.Generator) -> Float[np.ndarray, "path run time node variable"]:
+    def _draw(
+        self, paths: int, rng: np.random.Generator, rounded: tuple[str, ...] = ()
+    ) -> Float[np.ndarray, "path run time node variable"]:
         source, calibration, shape = self.source, self.source.calibration, self.source.centre.shape
         scores = calibration.copula.scores(
             paths, source.request.leads, shape[2] * shape[3], calibration.sizes.growth, rng
         )
-        return self.sums.in_user_order(source.at(scores.reshape(paths, *shape), whole_paths=True), rng)
+        cells = source.at(scores.reshape(paths, *shape), whole_paths=True)
+        if not rounded:
+            return _arranged(self.sums, cells, rng)
+        parts = _rounded(cells, source.request.schema.targets, rounded)  # first, so that the totals still add up
+        return _rounded(_arranged(self.sums, parts, rng), self.variables, rounded)
 
     def to_frame(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
         """`node, time, forecast` and the bounds, with `run` and `variable` in front where there are several."""
@@ -144,20 +180,26 @@ class Forecast:
         if self.baseline and self.difference:
             columns |= self.baseline.columns(levels, "baseline", "baseline-")
             columns |= self.difference.columns(levels, "difference", "difference-")
-        frame = self.table(columns)
-        return frame.drop(
+        return self.without_lone_keys(self.table(columns))
+
+    def without_lone_keys(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.drop(
             columns=[name for name, labels in (("run", self.runs), ("variable", self.variables)) if len(labels) == 1]
         )
 
-    def table(self, columns: dict[str, Shaped[np.ndarray, "run time node variable"]]) -> pd.DataFrame:
-        """Cells as rows of `run, variable, node, time` and the given columns."""
-        run, variable, node, step = np.indices(self.values.transpose(0, 3, 2, 1).shape).reshape(4, -1)
+    def table(
+        self, columns: dict[str, Shaped[np.ndarray, "run time node variable"]], timed: bool = True
+    ) -> pd.DataFrame:
+        """Cells as rows of `run, variable, node`, the forecast's `time` if they are `timed`, and the given columns."""
+        cells = next(iter(columns.values()), self.values)
+        run, variable, node, step = np.indices(cells.transpose(0, 3, 2, 1).shape).reshape(4, -1)
         keys = {
             "run": pd.Index(self.runs)[run],
             "variable": pd.Index(self.variables)[variable],
             "node": pd.Index(self.nodes)[node],
-            "time": self.axis.labels(self.times)[run * self.times.shape[1] + step],
         }
+        if timed:
+            keys["time"] = self.axis.labels(self.times)[run * self.times.shape[1] + step]
         return pd.DataFrame(keys | {name: cells.transpose(0, 3, 2, 1).ravel() for name, cells in columns.items()})
 
     def to_nixtla(self, levels: Sequence[float] = LEVELS) -> pd.DataFrame:
@@ -200,9 +242,13 @@ class Forecast:
         return columns
 
 
-def interval_quantiles(level: float) -> tuple[float, float]:
-    if 0 < level < 1:
-        raise NodecastError(f"Interval levels are percentages: for {level:g}, did you mean {100 * level:g}?")
-    if not 1 <= level < 100:
-        raise NodecastError(f"An interval level is a percentage from 1 to below 100, such as 80, not {level:g}.")
-    return round(0.5 - level / 200, 10), round(0.5 + level / 200, 10)
+def _arranged(
+    sums: Sums, cells: Float[np.ndarray, "*draw run lead part target"], rng: np.random.Generator | None = None
+) -> Float[np.ndarray, "*draw run time node target"]:
+    return sums.in_user_order(sums.request.in_asked_order(cells), rng)
+
+
+def _rounded(
+    cells: Float[np.ndarray, "*cell variable"], variables: Sequence[str], counts: Sequence[str]
+) -> Float[np.ndarray, "*cell variable"]:
+    return np.where([name in counts for name in variables], cells.round(), cells)

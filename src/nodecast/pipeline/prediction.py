@@ -65,7 +65,7 @@ class Prediction:
 
     @cached_property
     def centre(self) -> Window:
-        unbounded = at_leads(self._start, self.path, self.request.leads)
+        unbounded = at_leads(self.start, self.path, self.request.leads)
         centre = self.bounds.whole_paths(unbounded)
         return centre if self.held is None else np.where(self.held, unbounded, centre)
 
@@ -86,7 +86,7 @@ class Prediction:
         return replace(self, path=path, doubt=doubt, held=held)
 
     @property
-    def _start(self) -> Window:
+    def start(self) -> Window:
         return np.where(self.history.unfamiliar, self.bounds.last, self.origins.last())
 
     @cached_property

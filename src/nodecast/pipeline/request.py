@@ -87,12 +87,10 @@ class Request:
         ends = _ends(self.schema, self.history)
         return self.axis.positions(_as_model_times(self.schema, [time])) - self.axis.positions(ends)
 
-    def in_user_order(
+    def in_asked_order(
         self, cells: Float[np.ndarray, "*draw run time node target"]
-    ) -> Float[np.ndarray, "*draw run asked user_node target"]:
-        if not np.array_equal(self.asked, np.arange(cells.shape[-3])):
-            cells = cells.take(self.asked, -3)
-        return self.schema.in_panel_order(cells, self.history)
+    ) -> Float[np.ndarray, "*draw run asked node target"]:
+        return cells if np.array_equal(self.asked, np.arange(cells.shape[-3])) else cells.take(self.asked, -3)
 
     @property
     def node_names(self) -> tuple[str, ...]:

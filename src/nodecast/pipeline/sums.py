@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
 from nodecast.data.roles import Kind, as_names
 from nodecast.errors import NodecastError, require_known
+from nodecast.files import PathLike
 from nodecast.panel import Panel
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.schema import Total
+from nodecast.readers.lists import read_groups
 
 LATEST_ROWS = 8  # that show how much of a total its parts lack
 SLIGHT = 0.1  # of a total's mean step: less than this is not worth forecasts that fail to add up
 
-Groups = Mapping[Any, Iterable[Any]]
+Groups = Mapping[Any, Iterable[Any]] | PathLike | pd.DataFrame
 Scales = Float[np.ndarray, "row run target"]
 
 
@@ -40,7 +45,15 @@ class Sums:
         """Where the totals stand among the history's nodes."""
         return np.array([self.history.nodes.index(total.name) for total in self.totals], int)
 
+    @cached_property
+    def counts(self) -> tuple[str, ...]:
+        """The targets that hold counts, declared or not."""
+        history = self.request.history
+        return tuple(name for name in history.roles.targets if self.bounded and holds_counts(history, name))
+
     def with_groups(self, groups: Groups) -> Self:
+        if isinstance(groups, str | os.PathLike | pd.DataFrame):
+            groups = read_groups(groups, self.history.nodes)
         if not isinstance(groups, Mapping) or not groups:
             raise NodecastError('Give the groups as a dictionary, such as {"North": ["Vas", "Zala"]}.')
         sums, history = self, self.history
@@ -53,10 +66,10 @@ class Sums:
 
     def in_user_order(
         self, cells: Float[np.ndarray, "*draw run time node target"], rng: np.random.Generator | None = None
-    ) -> Float[np.ndarray, "*draw run asked user_node target"]:
+    ) -> Float[np.ndarray, "*draw run time user_node target"]:
         """With `rng` the cells are paths, each of which lacks as much of a total as one of the latest rows did."""
         request, schema = self.request, self.request.schema
-        ordered = request.in_user_order(cells)
+        ordered = schema.in_panel_order(cells, request.history)
         if not self.totals:
             return ordered
         groups = len(self.history.nodes) - len(request.history.nodes)
@@ -68,7 +81,7 @@ class Sums:
             if self.bounded and total in schema.totals:
                 summed = summed.clip([kind.low for kind in kinds], [kind.high for kind in kinds])
                 summed = np.where([kind.whole for kind in kinds], summed.round(), summed)
-            ordered[..., column, :] = summed[..., request.asked, :][..., schema.target_order]
+            ordered[..., column, :] = summed[..., schema.target_order]
         return ordered
 
     def _group(self, name: str, members: tuple[str, ...]) -> Total:
@@ -83,6 +96,11 @@ class Sums:
         parts_of = {total.name: total.parts for total in self.totals}
         parts = tuple(dict.fromkeys(part for member in members for part in parts_of.get(member, (member,))))
         return Total(name, parts, np.ones((len(parts), len(self.history.roles.targets))))
+
+
+def holds_counts(panel: Panel, variable: str) -> bool:
+    seen = panel.values[..., panel.variables.index(variable)]
+    return not np.any(seen % 1 > 0) and not np.any(seen < 0)
 
 
 def _with_past(history: Panel, group: Total) -> Float[np.ndarray, "run time node variable"]:

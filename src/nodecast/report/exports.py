@@ -11,8 +11,9 @@ import pandas as pd
 from nodecast.data.windows import WHOLE
 from nodecast.errors import NodecastError, listed
 from nodecast.panel import Panel
-from nodecast.pipeline.forecast import LEVELS, Forecast, interval_quantiles
+from nodecast.pipeline.forecast import Forecast
 from nodecast.readers.words import MAIN_VALUES, is_one_of
+from nodecast.uncertainty.levels import LEVELS, interval_quantiles
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -81,7 +82,6 @@ def to_hubverse(
     table = table.assign(level=np.resize([f"{chance:g}" for chance in chances], len(table)))
     table = table.assign(value=quantiles.transpose(1, 4, 3, 2, 0).ravel())
     table = table[table["variable"].isin(variables) & table["value"].notna()].reset_index(drop=True)
-    counts = [name for name in variables if _holds_counts(forecast.history, name)]
 
     def objects(cells: object) -> pd.Series:  # these become Parquet's plain strings and dates
         return pd.Series(cells, table.index, dtype=object)
@@ -95,7 +95,7 @@ def to_hubverse(
             "location": objects(table["node"]),
             "output_type": objects("quantile"),
             "output_type_id": objects(table["level"]),
-            "value": table["value"].mask(table["variable"].isin(counts), table["value"].round()),
+            "value": table["value"].mask(table["variable"].isin(forecast.sums.counts), table["value"].round()),
         }
     )
 
@@ -112,12 +112,6 @@ def _hub_variables(forecast: Forecast, target: str | None) -> tuple[str, ...]:
             "--target, or leave out the target's name to make each its own."
         )
     return (main[0],)
-
-
-def _holds_counts(history: Panel, variable: str) -> bool:
-    """Declared or not."""
-    seen = history.values[..., history.variables.index(variable)]
-    return not np.any(seen % 1 > 0) and not np.any(seen < 0)
 
 
 def to_xarray(forecast: Forecast, levels: Sequence[float]) -> xr.Dataset:
