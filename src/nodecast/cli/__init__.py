@@ -11,7 +11,7 @@ import warnings
 import typer
 
 from nodecast import __version__
-from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research
+from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research, update
 from nodecast.cli.options import say
 from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.resources import core_count
@@ -23,6 +23,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 for command in (
     forecast.forecast,
     fitting.fit,
+    update.update,
     backtest.backtest,
     network.network,
     research.simulate,

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster
@@ -56,7 +57,14 @@ class Across(Forecaster):
         return self.own.view.forecast(frame, outputs)[:, :steps]
 
     def refit(self, task: Task) -> Self:
-        own = self.own.refit(task)
+        return self._on(self.own.refit(task), task)
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        if not _suits(task):
+            raise NeedsNewFit
+        return self._on(self.own.with_nodes(change, task), task)
+
+    def _on(self, own: Ridge, task: Task) -> Self:
         mean, spread, path = _regress(own, task.origins(task.everything), self.spans)
         return type(self)(own, self.spans, mean, spread, path.solve(self.penalty), self.penalty)
 

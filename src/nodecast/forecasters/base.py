@@ -10,7 +10,9 @@ from typing import ClassVar, Self
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.windows import Origins, Window
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.threads import in_parallel
 
@@ -67,6 +69,14 @@ class Forecaster(ABC):
     def refit(self, task: Task) -> Self:
         """Learn from the held-out data too, once it has served to choose and to calibrate."""
         return self
+
+    def update(self, task: NewRows) -> Self:
+        """Learn from a history that has grown or been revised, in a tenth of a fit's time, with the same choices."""
+        return self.refit(task)
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        """The same model for the task's nodes. `update` follows."""
+        raise NeedsNewFit
 
 
 def in_batches(predict: Callable[[Origins], np.ndarray], origins: Origins, rows: int = 2048) -> np.ndarray:

@@ -9,8 +9,10 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster, Outlook
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.threads import in_parallel
 
@@ -35,6 +37,13 @@ class Blend(Forecaster):
 
     def refit(self, task: Task) -> Self:
         return replace(self, members=tuple(in_parallel(lambda member: member.refit(task), self.members)))
+
+    def update(self, task: NewRows) -> Self:
+        return replace(self, members=tuple(member.update(task) for member in self.members))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        weights = tuple(change.carried(weight) if np.ndim(weight) else weight for weight in self.weights)
+        return type(self)(tuple(member.with_nodes(change, task) for member in self.members), weights)
 
 
 def mix(outlooks: Iterable[Outlook], weights: Sequence[Weight]) -> Outlook:

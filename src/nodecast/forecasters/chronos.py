@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import LEVELS, MEDIAN, Forecaster, Outlook
@@ -45,6 +46,9 @@ class Chronos(Forecaster):
     def fit(cls, task: Task) -> Self:
         _pipeline()
         return cls()
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return self
 
     def predict(self, origins: Origins, steps: int) -> Window:
         return self.outlook(origins, steps).points

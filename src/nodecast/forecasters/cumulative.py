@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.outliers import hidden, wild_cells
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
+
+AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,12 @@ class Cumulative(Forecaster):
 
     def refit(self, task: Task) -> Self:
         return replace(self, inner=self.inner.refit(increment_task(task, self.totals)))
+
+    def update(self, task: NewRows) -> Self:
+        return replace(self, inner=self.inner.update(increment_task(task, self.totals)))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return replace(self, inner=self.inner.with_nodes(change, increment_task(task, self.totals)))
 
     def _rates(self, increments: Origins, steps: int) -> Window:
         """A total that was seen only once has no increments to go by, and stays where it is."""
@@ -47,7 +57,7 @@ class Cumulative(Forecaster):
         return path
 
 
-def increment_task(task: Task, totals: tuple[int, ...]) -> Task:
+def increment_task(task: AnyTask, totals: tuple[int, ...]) -> AnyTask:
     """A backlog that is reported at once is a wild increment, though the total is not wild."""
     increments = (_increments(series, totals) for series in (task.train, task.everything))
     related = tuple(_increments(series, totals) for series in task.related if series.targets == task.train.targets)

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Moment, moments
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
@@ -36,6 +37,9 @@ class Repeat(Forecaster):
     def predict(self, origins: Origins, steps: int) -> Window:
         past = origins.past(-np.arange(1, steps + 1) % self.season)
         return np.where(np.isnan(past), self.mean, past)[..., : origins.series.targets]
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return type(self)(self.season, moments(task.reference.values, task.same_nodes)[0])
 
 
 LAST_VALUE = ModelSpec(

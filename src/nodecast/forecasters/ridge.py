@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.linear import PENALTIES, Linear, RidgePath, strongest_of_best
@@ -50,6 +51,9 @@ class Ridge(Forecaster):
     def refit(self, task: Task) -> Self:
         examples = self.view.examples(task, task.origins(task.everything), MOST_ROWS)
         return replace(self, linear=solve_path(self.view, examples).solve(self.penalty))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return replace(self, view=self.view.with_nodes(change, task))
 
 
 def solve_path(view: View, examples: Examples) -> RidgePath:

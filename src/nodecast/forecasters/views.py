@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Moment, Scaling, moments
 from nodecast.data.windows import Origins, Window
 from nodecast.scoring.task import Task
@@ -83,6 +84,13 @@ class View:
             mean, spread = moments(scaling.apply(task.origins().thin(LEVEL_ORIGINS).last()), task.same_nodes)
             levels = mean, np.maximum(spread, LEAST_LEVEL_SPREAD)
         return cls(scaling, task.width, task.horizon, not series.complete, levels)
+
+    def with_nodes(self, change: NodeChange, task: Task) -> View:
+        fresh, levels = View.fit(task, self.scaling.power), self.levels
+        if levels is not None:
+            mean, spread = fresh.levels or (0.0, 1.0)
+            levels = change.carried(levels[0], mean), change.carried(levels[1], spread)
+        return replace(self, scaling=change.scaling(self.scaling, fresh.scaling), levels=levels)
 
     @property
     def symmetric(self) -> bool:

@@ -18,10 +18,12 @@ from nodecast.files import PathLike
 from nodecast.forecasters.registry import AUTO, MODELS, options_of
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.choice import Choice
+from nodecast.pipeline.experience import Experience, History
 from nodecast.pipeline.explanation import explain
 from nodecast.pipeline.graph import graph_prior
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.related import Related, related_series
+from nodecast.pipeline.revising import learn_revisions, settled
 from nodecast.pipeline.schema import Schema
 from nodecast.progress import Monitor, progress_bars
 from nodecast.resources import require_memory
@@ -61,9 +63,11 @@ def fit(
     `options` go to the named model.
     """
     check_settings(horizon, window, model, metric, seed, options)
-    schema, series = checked_history(require_panel(panel), horizon, window)
-    _note_blank_series(panel, schema, series)
-    series = hidden(series, wild_cells(series, panel.same_nodes))
+    schema, history = checked_history(require_panel(panel), horizon, window)
+    _note_blank_series(panel, schema, history.series)
+    revisions = learn_revisions(panel, schema, model)
+    series = hidden(history.series, wild_cells(history.series, panel.same_nodes))
+    series = settled(series, panel, schema, revisions)
     teachers = related_series(related, schema, [model])
     believed = graph_prior(graph, panel, schema, [model])
     kinds = tuple(schema.roles.kinds.get(name, Kind()) for name in schema.targets)
@@ -87,7 +91,7 @@ def fit(
     explanation = explain(task, choice, model, schema, totals, options)
     if folder:
         shutil.rmtree(folder, ignore_errors=True)
-    calibration = Calibration.fit(task, choice.held_out, choice.forecaster)
+    calibration = replace(Calibration.fit(task, choice.held_out, choice.forecaster), revisions=revisions)
     return Model(
         model,
         int(horizon),
@@ -102,6 +106,7 @@ def fit(
         explanation.links,
         Skill.of(task, choice.held_out.points) if panel.same_nodes else None,
         graph_check=explanation.graph_check,
+        experience=Experience.of(history, limits, seed, options, taught=bool(teachers)),
     )
 
 
@@ -120,12 +125,15 @@ def check_settings(
         )
 
 
-def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Schema, Series]:
+def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Schema, History]:
     require_memory(COPIES * panel.values.nbytes, f"Fitting {panel.values.size:,} values")
     schema = Schema.of(panel)
-    runs = zip(schema.runs(panel), schema.history_lengths(panel), strict=True)
-    series = schema.series([(times[:length], values[:length]) for (times, values), length in runs])
-    series = series.without_blank_end()
+    history = History.of(panel, schema)
+    require_history(history.series, schema, horizon, window)
+    return schema, history
+
+
+def require_history(series: Series, schema: Schema, horizon: int, window: int | None) -> None:
     longest, needed = int(series.lengths.max()), max(horizon + 1, (window or 0) + 1)
     if len(series.lengths) < FEWEST_RUNS:
         needed = max(needed, -(-FEWEST_ROWS // len(series.lengths)), FEWEST_ROWS_A_RUN, (window or 0) + 2)
@@ -140,7 +148,6 @@ def checked_history(panel: Panel, horizon: int, window: int | None) -> tuple[Sch
         raise NodecastError(
             f"The target {schema.targets[blank.all(0).argmax()]!r} is wholly blank. Give it values or leave it out."
         )
-    return schema, series
 
 
 def _note_blank_series(panel: Panel, schema: Schema, series: Series) -> None:

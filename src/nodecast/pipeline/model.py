@@ -21,6 +21,7 @@ from nodecast.mechanism.links import Links
 from nodecast.panel import FutureLike, Panel, as_future, require_panel
 from nodecast.pipeline import model_file
 from nodecast.pipeline.choice import Candidate
+from nodecast.pipeline.experience import Experience
 from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.graph import GraphCheck
 from nodecast.pipeline.prediction import Prediction
@@ -51,6 +52,7 @@ class Model:
     links: Links | None
     skill: Skill | None = None
     graph_check: GraphCheck | None = None  # what the data made of the user's graph
+    experience: Experience | None = None
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -162,6 +164,12 @@ class Model:
         edges = np.zeros((len(times), len(panel.nodes), len(panel.nodes)))  # a total has none
         edges[:, order[:, None], order] = source.edges(origin, times)  # type: ignore[attr-defined]
         return edges
+
+    def update(self, panel: Panel, *, progress: bool = True) -> Model:
+        """A model that has also learnt from the new and revised rows of this whole history, and from its nodes."""
+        from nodecast.pipeline.updating import update
+
+        return update(self, panel, progress)
 
     def save(self, path: PathLike) -> None:
         model_file.save(path, self)

@@ -21,6 +21,7 @@ from nodecast.mechanism.effects import EffectModel
 from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
+from nodecast.pipeline.experience import Experience
 from nodecast.pipeline.graph import GraphCheck
 from nodecast.pipeline.schema import Schema, Total
 from nodecast.scoring.skill import Skill
@@ -32,6 +33,7 @@ from nodecast.uncertainty.copula import Copula
 from nodecast.uncertainty.growth import Growth
 from nodecast.uncertainty.limits import Limits
 from nodecast.uncertainty.own_quantiles import OwnQuantiles
+from nodecast.uncertainty.revisions import Revisions
 from nodecast.uncertainty.sizes import ErrorSizes, Features
 from nodecast.uncertainty.zeros import Intermittence
 
@@ -48,6 +50,7 @@ SHARED_CLASSES: Classes = {
     "ErrorSizes": ErrorSizes,
     "GraphCheck": GraphCheck,
     "GraphPrior": GraphPrior,
+    "Experience": Experience,
     "Growth": Growth,
     "Intermittence": Intermittence,
     "Kind": Kind,
@@ -56,6 +59,7 @@ SHARED_CLASSES: Classes = {
     "Links": Links,
     "Mechanism": EffectModel,
     "OwnQuantiles": OwnQuantiles,
+    "Revisions": Revisions,
     "Roles": Roles,
     "Scaling": Scaling,
     "Schema": Schema,

@@ -15,6 +15,7 @@ from nodecast.forecasters.base import Forecaster, Quantiles
 from nodecast.forecasters.rollout import roll_out
 from nodecast.pipeline.familiarity import Familiarity
 from nodecast.pipeline.request import Request
+from nodecast.pipeline.revising import as_revised, revision_errors
 from nodecast.pipeline.silence import fill_silence
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.distribution import Distribution, Draws, Scores
@@ -40,10 +41,11 @@ class Prediction:
     own_offsets: Quantiles | None  # the forecaster's own quantiles less its points, for as many steps as it gave
     doubt: AtLeads | float = 0.0  # a what-if's further error
     held: Bool[np.ndarray, "origin time node target"] | None = None  # cells that a what-if fixes
+    unsettled: Window | None = None  # the error that comes of the revisions still to come
 
     @classmethod
     def make(cls, request: Request, forecaster: Forecaster, calibration: Calibration, limits: Limits) -> Self:
-        history = Familiarity.of(request, limits)
+        history = Familiarity.of(as_revised(request, calibration.revisions), limits)
         origins, recent = fill_silence(history.origins, forecaster, calibration)
         middle = np.nan_to_num(limits.lowest + limits.highest) / 2
         outlook = roll_out(forecaster, origins, request.steps, calibration.horizon).completed(origins, middle)
@@ -61,7 +63,8 @@ class Prediction:
                 "use another model."
             )
         bounds = Bounds.of(limits, history.observed, history.unfamiliar)
-        return cls(request, calibration, bounds, history, origins, recent, path, offsets)
+        unsettled = revision_errors(request, origins, path, forecaster, calibration)
+        return cls(request, calibration, bounds, history, origins, recent, path, offsets, unsettled=unsettled)
 
     @cached_property
     def centre(self) -> Window:
@@ -93,6 +96,9 @@ class Prediction:
     def _distribution(self) -> Distribution:
         calibration, leads, unfamiliar = self.calibration, self.request.leads, self.history.unfamiliar
         sizes, offsets = calibration.sizes(self.recent, self.centre, leads), self._offsets_at_leads()
+        if self.unsettled is not None:
+            wider = np.hypot(1, at_leads(self.unsettled[:, :1], self.unsettled, leads) / sizes)
+            sizes, offsets = sizes * wider, None if offsets is None else offsets * wider
         if offsets is not None:
             sizes *= 1 - calibration.own.share
             offsets *= np.where(unfamiliar, 0, calibration.own.share * calibration.own.stretch)

@@ -60,7 +60,7 @@ class Schema:
 
     def _with_nodes_of(self, panel: Panel) -> Self:
         names = sorted(panel.nodes, key=natural_order)
-        order, targets = pd.Index(panel.nodes).get_indexer(names), self._variable_order(panel)[: len(self.targets)]
+        order, targets = pd.Index(panel.nodes).get_indexer(names), self.variable_order(panel)[: len(self.targets)]
         sums = find_sums(panel.values[:, :, order[:, None], targets])
         totals = tuple(
             Total(names[each.node], tuple(names[part] for part in each.parts), each.weights) for each in sums
@@ -95,7 +95,7 @@ class Schema:
             faults = {"lacks": sorted(own - given), "has the unknown": sorted(given - own)}
             parts = [f"{fault} {listed(names)}" for fault, names in faults.items() if names]
             raise NodecastError(
-                f"The data {' and '.join(parts)} among its nodes. Match the model's names, or fit again."
+                f"The data {' and '.join(parts)} among its nodes. Match the model's names, or update it with this data."
             )
         return pd.Index(panel.nodes).get_indexer(self.nodes)
 
@@ -144,7 +144,7 @@ class Schema:
             raise NodecastError(
                 f"The model was fitted with {kinds[0]} as time, but this data has {kinds[1]}. Use the same."
             )
-        variables = self._variable_order(panel)
+        variables = self.variable_order(panel)
         nodes = (self.node_order(panel) if columns is None else columns)[:, None]
         positions = self.axis.positions(self.local(panel.times, panel.axis.zone))
         return [
@@ -152,7 +152,7 @@ class Schema:
             for run, length in enumerate(panel.lengths)
         ]
 
-    def _variable_order(self, panel: Panel) -> list[int]:
+    def variable_order(self, panel: Panel) -> list[int]:
         names = panel.variables
         if len(names) == len(self.roles.order) == 1 and UNNAMED in (*names, *self.roles.order):
             names = self.roles.order

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -90,7 +91,7 @@ class Task:
     def rng(self, stream: Stream, *numbers: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, *numbers])
 
-    def on(self, train: Series, everything: Series) -> Task:
+    def on(self, train: Series, everything: Series) -> Self:
         return replace(self, train=train, held_out=self.held_out.on(everything))
 
     @cached_property

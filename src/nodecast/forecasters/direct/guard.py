@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.direct.residual import RidgeWithNet
 from nodecast.forecasters.naive import Repeat
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 
 USUAL_SHARE = 0.98  # of the held-out windows count as not strange
@@ -62,6 +64,13 @@ class Guarded(Forecaster):
 
     def refit(self, task: Task) -> Guarded:
         return replace(self, precise=self.precise.refit(task))
+
+    def update(self, task: NewRows) -> Guarded:
+        return replace(self, precise=self.precise.update(task))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Guarded:
+        parts = ("precise", "probe", "short", "last")
+        return replace(self, **{part: getattr(self, part).with_nodes(change, task) for part in parts})
 
     def _trusts(self, origins: Origins) -> tuple[Strangeness, Strangeness]:
         """How far the precise forecaster is trusted against the other two, and the short one against the last value."""

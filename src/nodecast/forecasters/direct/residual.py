@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster, in_batches
 from nodecast.forecasters.direct.whitening import fit_whitening, oriented, squash
@@ -17,6 +19,7 @@ from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.views import ByNode
 from nodecast.nn.pooled import PooledNet
 from nodecast.nn.train import Batch, Loss, Optimiser, cosine, train
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -27,6 +30,7 @@ COMPONENTS, COMPONENT_SIZE = 16, 8  # a horizon of over twice as many outputs is
 BATCH_ROWS, BATCH_NODES = 512, 64
 WIDTH, DEPTH = 64, 2
 LEARNING_RATE, WARMUP_STEPS, WEIGHT_DECAY = 0.005, 20, 0.05
+ONWARD_RATE = 0.001  # for a network that has been trained before
 TINY = 1e-30
 
 
@@ -51,6 +55,18 @@ class RidgeWithNet(Forecaster):
             return self
         return Trainer(self.ridge.refit(task), task, self.number, refit=True).train(self.effort)
 
+    def update(self, task: NewRows) -> RidgeWithNet:
+        """The network trains on. The ridge under it stays, as the network has learnt what that one leaves."""
+        if not task.effort:
+            return self
+        steps = round(task.effort * self.effort)
+        return replace(Trainer(self.ridge, task, self.number, True, self).train(steps), effort=self.effort)
+
+    def with_nodes(self, change: NodeChange, task: Task) -> RidgeWithNet:
+        embedding = self.net.embedding if len(self.net.embedding) == 1 else change.carried(self.net.embedding)
+        net = eqx.tree_at(lambda net: net.embedding, self.net, embedding)
+        return replace(self, ridge=self.ridge.with_nodes(change, task), net=net)
+
     def outputs(self, inputs: ByNode, nodes: Int[np.ndarray, "origin node"]) -> ByNode:
         rest = _run(self.net, squash(self.whitening, inputs), nodes, self.ridge.view.symmetric)
         return self.ridge.linear(inputs) + rest @ self.basis
@@ -63,21 +79,25 @@ class RidgeWithNet(Forecaster):
 class Trainer:
     """Holds what a ridge leaves unexplained, and trains networks on it."""
 
-    def __init__(self, ridge: Ridge, task: Task, number: int, refit: bool = False) -> None:
-        self.ridge, self.task, self.number = ridge, task, number
+    def __init__(
+        self, ridge: Ridge, task: Task, number: int, refit: bool = False, start: RidgeWithNet | None = None
+    ) -> None:
+        self.ridge, self.task, self.number, self.start = ridge, task, number, start
         self.label = f"direct refit {number + 1}" if refit else f"direct {number + 1}"
         if ridge.noise_free:
             task = replace(task, least_future=min(task.least_future, NOISE_FREE_FUTURE))
         wanted = min(MOST_EXAMPLES, MOST_EXAMPLE_OUTPUTS // (task.horizon * task.train.targets))
         examples = ridge.view.examples(task, task.origins(task.everything if refit else None), wanted)
-        self.example_count, self.whitening = examples.nodes.size, fit_whitening(ridge, examples.inputs)
+        self.example_count = examples.nodes.size
+        self.whitening = start.whitening if start else fit_whitening(ridge, examples.inputs)
         rest = examples.outputs - ridge.linear(examples.inputs)
         weights = np.where(np.isnan(rest), 0, examples.weights)
         if task.metric == "mae":  # full weights would leave the error to a few peaks; their root has less noise
             weights = np.sqrt(weights)
         weights += TINY
         rest = np.nan_to_num(rest, copy=False)
-        self.size, self.basis = np.average(np.abs(rest), weights=weights) + TINY, _basis(rest)
+        self.size = np.average(np.abs(rest), weights=weights) + TINY
+        self.basis = (start.basis / self.size).astype(np.float32) if start else _basis(rest)
         scaled = ((rest / self.size).astype(np.float32), (weights / weights.mean()).astype(np.float32))
         self.arrays = (squash(self.whitening, examples.inputs), *scaled, examples.nodes)
 
@@ -93,7 +113,8 @@ class Trainer:
         identities = task.train.nodes if task.same_nodes and not view.symmetric else 1
         rng = task.rng(Stream.DIRECT_WEIGHTS, self.number)
         net = PooledNet(features, WIDTH, DEPTH, len(self.basis), identities, view.pooled, rng)
-        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(LEARNING_RATE, effort, WARMUP_STEPS)
+        net, rate = (self.start.net, ONWARD_RATE) if self.start else (net, LEARNING_RATE)
+        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(rate, effort, WARMUP_STEPS)
         net = train(net, loss, batch, rates, Optimiser(WEIGHT_DECAY), task.monitor, f"{self.label}, {effort} steps")
         return RidgeWithNet(self.ridge, self.whitening, self.basis * self.size, net, effort, self.number)
 

@@ -8,12 +8,14 @@ from typing import ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
 from nodecast.forecasters.network_ode.inputs import as_forcing, history_then_blanks
+from nodecast.forecasters.network_ode.regrouping import with_nodes
 from nodecast.forecasters.network_ode.training import Schedule, train_members, usual_iterations
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
@@ -27,6 +29,7 @@ from nodecast.nn.network.filter import LearntFilter
 from nodecast.nn.network.forcing import Cuts
 from nodecast.nn.network.observer import Observer, step_drivers
 from nodecast.nn.parallel import compiled
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -104,6 +107,18 @@ class NetworkODE(Forecaster, Mechanism):
         total = self.iterations or usual_iterations(task.train)
         schedule = Schedule.settling(REFIT_RATE, max(total // REFIT_SHORTENING, 1))
         return self._trained(task, task.everything, schedule, "refit")
+
+    def update(self, task: NewRows) -> Self:
+        steps = round(task.effort * (self.iterations or usual_iterations(task.train)))
+        return self._trained(task, task.train, Schedule.settling(REFIT_RATE, steps), "update") if steps else self
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        fresh = self.untrained(task, coupled=self.members[0].coupling.links.size > 0)
+        members = tuple(with_nodes(*pair, change) for pair in zip(self.members, fresh.members, strict=True))
+        limit, rest = (change.carried(*pair, axis=-1) for pair in ((self.limit, fresh.limit), (self.rest, fresh.rest)))
+        return replace(
+            self, scaling=change.scaling(self.scaling, fresh.scaling), members=members, limit=limit, rest=rest
+        )
 
     def predict(self, origins: Origins, steps: int) -> Window:
         return self.paths(origins, steps).mean(0)

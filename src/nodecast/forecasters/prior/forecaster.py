@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Float, Int
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import LEVELS, MEDIAN, Forecaster, Outlook
 from nodecast.forecasters.prior.features import Features
@@ -44,6 +45,9 @@ class Prior(Forecaster):
     def refit(self, task: Task) -> Self:
         """The whole history may show a season that the training part was too short for."""
         return self if task.window else replace(self, seasons=Seasons.of(task.everything))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return self
 
     @cached_property
     def _single_precision(self) -> Weights:

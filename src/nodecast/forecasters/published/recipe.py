@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from nodecast.data.windows import Origins
 from nodecast.errors import NodecastError, require_count
 from nodecast.nn.parallel import compiled_for_pairs, each, on_devices
 from nodecast.nn.train import Batch, Loss, Optimiser, cosine, train
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -23,6 +24,7 @@ SHARED_OPTIONS = ("epochs", "batch", "learning_rate", "latent")
 EPOCH_WINDOWS = 100  # an epoch draws one window for each run, and at least this many if there are
 # Validation costs a third as much per window as training, so a fifth as many windows are enough.
 VALIDATION_THINNING, FEWEST_VALIDATION_BATCHES = 5, 2
+ONWARD_RATE = 0.1  # of the learning rate, for a network that has been trained before
 OPTIMISER = Optimiser(weight_decay=1e-5, clip=10.0, memory=0.999)
 
 
@@ -80,6 +82,15 @@ class TrainingRecipe:
             validate=validate,
             per_example=True,
         )
+
+
+def trained_on(net: Net, loss: Loss, examples: Callable[[Origins, np.random.Generator], Batch], task: NewRows) -> Net:
+    """A few more epochs of the fit's recipe, at a lower rate."""
+    recipe = TrainingRecipe(**{name: value for name, value in task.options.items() if hasattr(TrainingRecipe, name)})
+    if not (task.effort and len(task.held_out)):
+        return net
+    epochs, rate = math.ceil(task.effort * recipe.epochs), ONWARD_RATE * recipe.learning_rate
+    return replace(recipe, epochs=epochs, learning_rate=rate).train(net, loss, examples, task, "update")
 
 
 def squared_error(forecast: Float[Array, " *cell"], truth: Float[Array, " *cell"]) -> Float[Array, ""]:

@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error
+from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error, trained_on
 from nodecast.forecasters.spec import ModelSpec
 from nodecast.nn.baselines.recurrent import Recurrent
 from nodecast.nn.baselines.relational import AIDD, NRI, EdgeTypeEncoder
@@ -24,6 +25,7 @@ from nodecast.nn.layers import Dense, FeedForward
 from nodecast.nn.parallel import compiled_for_pairs, each
 from nodecast.nn.train import Batch, Loss
 from nodecast.resources import require_memory
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -79,6 +81,15 @@ class Stepwise(Forecaster):
     def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, recipe: dict[str, Any]) -> Self:
         model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon)
         return replace(model, net=TrainingRecipe(**recipe).train(net, loss, model._examples, task, label))
+
+    def update(self, task: NewRows) -> Self:
+        losses: dict[type, Loss] = {Recurrent: _recurrent_loss, NRI: _nri_loss, AIDD: _aidd_loss}
+        return replace(self, net=trained_on(self.net, losses[type(self.net)], self._examples, task))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        if isinstance(self.net, AIDD):
+            raise NeedsNewFit
+        return replace(self, scaling=change.scaling(self.scaling, Scaling.fit(task.reference, task.same_nodes)))
 
     def predict(self, origins: Origins, steps: int) -> Window:
         if isinstance(self.net, AIDD) and len(self.net.logits) != origins.series.nodes:

@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Array, Float
 
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.windows import WHOLE, Origins, Window
 from nodecast.errors import require_count, require_known
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error
+from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error, trained_on
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.nn.latent.encoders import (
     ENCODERS,
@@ -28,6 +29,7 @@ from nodecast.nn.layers import Dense, FeedForward
 from nodecast.nn.parallel import compiled_for_pairs, each
 from nodecast.nn.train import Batch
 from nodecast.resources import require_memory
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -83,6 +85,12 @@ class LatentODE(Forecaster):
             model = replace(model, balance=_balance(model._history(task.origins().thin(BALANCE_ORIGINS))))
         label = {"static": "tagode", "attention": "tagode-ve", "none": "node"}[edges]
         return replace(model, net=TrainingRecipe(**recipe).train(net, _loss, model._examples, task, label))
+
+    def update(self, task: NewRows) -> Self:
+        return replace(self, net=trained_on(self.net, _loss, self._examples, task))
+
+    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+        return replace(self, scaling=change.scaling(self.scaling, Scaling.fit(task.reference, task.same_nodes)))
 
     def predict(self, origins: Origins, steps: int) -> Window:
         times = np.arange(1, self.horizon + 1, dtype=np.float32) / self.horizon
