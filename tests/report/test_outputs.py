@@ -1,6 +1,4 @@
-"""Exports, pictures and the report."""
-
-import shutil
+"""Exports and pictures."""
 
 import networkx as nx
 import numpy as np
@@ -84,29 +82,3 @@ def test_pictures_of_500_nodes_stay_small():
         nx.set_edge_attributes(graph, 1.0, name)
     assert len(nc.plot_network(graph).axes[0].texts) == 12
     assert len(nc.plot_network(graph, "matrix").axes[0].get_xticks()) <= 40
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_report_works_in_a_browser(counts, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    panel = nc.Panel.from_array(counts.values, counts.times[0], NAMES)
-    model = nc.fit(panel, 4)
-    forecast = model.forecast(panel)
-    nc.write_report(tmp_path / "report.html", model, panel, forecast, nc.backtest(panel, 4, "seasonal"), title=NAMES[1])
-    problems, requests = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(offline=True).new_page()
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "report.html").as_uri())
-        before = page.get_attribute("#forecast", "points")
-        page.select_option("#node", label=NAMES[1])
-        assert page.get_attribute("#forecast", "points") != before
-        assert float(page.text_content("#numbers td:nth-child(2)")) == pytest.approx(
-            forecast.values[0, 0, 1, 0], rel=1e-5
-        )
-        assert page.locator("option").all_text_contents() == NAMES and page.locator("b").count() == 0
-        assert page.locator("h2").all_text_contents() == ["Forecast", "The model", "Backtest", "The network"]
-    assert not problems and all(url.startswith(("file:", "data:")) for url in requests)

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 
 from nodecast.errors import require_known
 from nodecast.mechanism.links import FOUND
+from nodecast.report.network_layout import MOST_NODES, layout, telling_links
 from nodecast.report.style import BLUE, INK, MUTED, RED, Picture, grid, plain
-from nodecast.report.tables import links_table
 
-MOST_LINKS, MOST_LABELS, MOST_NODES = 400, 40, 500
+MOST_LINKS, MOST_LABELS = 400, 40
 LABEL_SIZE = (0.3, 0.08)  # in a layout that spans -1 to 1
 
 
@@ -26,29 +26,19 @@ def plot_network(graph: nx.DiGraph, kind: str = "graph") -> Picture:
 
 
 def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
-    table = links_table(graph).query("source != target")
-    found = table[table["stability"] >= FOUND]
-    links = (found if len(found) else table.head(len(graph))).head(MOST_LINKS)
-    title = f"{len(found)} links found" + (f", the {MOST_LINKS} surest drawn" if len(found) > MOST_LINKS else "")
-    if found.empty:
+    links, found = telling_links(graph)
+    title = f"{len(links)} links found" + (f", the {MOST_LINKS} surest drawn" if len(links) > MOST_LINKS else "")
+    if not found:
         title = (
             "The strongest latent edges"
             if graph.graph.get("kind") == "latent"
             else "No link found: the dashed ones are guesses"
         )
-    drawn = nx.from_pandas_edgelist(links, edge_attr="weight", create_using=nx.DiGraph)
+    drawn = nx.from_pandas_edgelist(links.head(MOST_LINKS), edge_attr="weight", create_using=nx.DiGraph)
     small = len(graph) <= MOST_LABELS
     if small:
         drawn.add_nodes_from(graph)
-    # Distances are capped, so that unlinked parts stay near, and not at the far corners.
-    cap = max(4, round(0.8 * np.sqrt(len(drawn))))
-    steps = dict(nx.all_pairs_shortest_path_length(drawn.to_undirected(), cutoff=cap))
-    distances = {node: {other: steps[node].get(other, cap) for other in drawn} for node in drawn}
-    places = (
-        nx.kamada_kawai_layout(drawn, distances)
-        if 2 < len(drawn) <= MOST_NODES
-        else nx.spring_layout(drawn, weight=None, seed=0)
-    )
+    places = layout(drawn)
     size, weights = (330 if small else 18), np.array([weight for *_, weight in drawn.edges(data="weight")])
     nx.draw_networkx_nodes(drawn, places, ax=axis, node_size=size, node_color="#e7ecf2" if small else MUTED)
     nx.draw_networkx_edges(
@@ -57,7 +47,7 @@ def _draw_graph(graph: nx.DiGraph, axis: Any) -> None:
         ax=axis,
         edge_color=[RED if weight > 0 else BLUE for weight in weights],
         width=((2.2 if small else 1.0) * np.abs(weights) / np.abs(weights).max(initial=1e-30) + 0.4).tolist(),
-        style="solid" if len(found) else "dashed",
+        style="solid" if found else "dashed",
         alpha=0.75,
         node_size=size,
         arrowsize=11 if small else 5,

@@ -1,30 +1,28 @@
-"""The HTML report: one file that works offline."""
+"""The HTML report: one file that works offline. Its words are written here, and its scripts draw the rest."""
 
 from __future__ import annotations
 
-import base64
-import warnings
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from nodecast.analysis.backtest import Backtest
-from nodecast.errors import NodecastError, NodecastWarning
-from nodecast.files import PathLike, replacing
-from nodecast.mechanism.links import FOUND
-from nodecast.panel import Panel
+from nodecast.errors import NodecastError
+from nodecast.files import PathLike, replacing, require_writable
+from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.model import Model
-from nodecast.report.network_plots import plot_network
-from nodecast.report.plots import observed, shown_history
-from nodecast.report.style import png
-from nodecast.report.tables import links_table
+from nodecast.report.curves import BOUNDS, backtest_charts, forecast_charts, history_rows, on_clock
+from nodecast.report.findings import Findings, against_naive
+from nodecast.report.moves import moves_table, series_table
+from nodecast.report.network_section import network_section
+from nodecast.report.rendering import gathered_notes, render
+from nodecast.report.summary import summaries
+from nodecast.report.wording import quantity
 
 MOST_SERIES = 5000
-LISTED_LINKS = 12
+MOST_VALUES = 5_000_000  # of a forecast and its history, so that a long horizon leaves the page quick
 
 
 def write_report(
@@ -35,79 +33,84 @@ def write_report(
     backtest: Backtest | None = None,
     *,
     truth: Panel | None = None,
-    title: str = "Forecast",
+    title: str | None = None,
 ) -> None:
-    """What was read, what was chosen and why, a forecast for any node, the network, and a backtest if one is given."""
-    scores = model.scores
-    naive = scores.loc[scores["model"] == "last-value", "error"]
-    with warnings.catch_warnings(action="ignore", category=NodecastWarning):  # the page shows the notes itself
-        try:
-            graph = model.network(panel)
-        except NodecastError:
-            graph = None
-        series = _series(forecast, truth) if forecast else None
-    links = links_table(graph) if graph else None
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("nodecast.report", "."), autoescape=True)
-    page = pages.get_template("page.html").render(
+    """One page that opens with what a backtest, a what-if or a forecast comes to, and goes on to every node.
+
+    `truth` is what happened after the forecast was made. Without a forecast, the charts show the `panel` alone.
+    """
+    _check_arguments(model, panel, forecast, backtest, truth)
+    require_writable(path)
+    history = on_clock(model.schema, forecast.history if forecast else panel)
+    what_if = bool(forecast and forecast.baseline)
+    with gathered_notes() as notes:
+        table = moves_table(forecast) if forecast else series_table(history)
+        series = _shown(table, forecast)
+        charts = forecast_charts(series, history, forecast, on_clock(model.schema, truth) if truth else None)
+    findings = Findings.of(backtest, model.name) if backtest else None
+    network = network_section(model, history, forecast.totals if forecast else model.schema.total_names)
+    data = {
+        "kind": "what-if" if what_if else "forecast" if forecast else "history",
+        "series": _records(_with_scores(series, backtest, findings.model) if backtest and findings else series),
+        "quantities": [[name, quantity(history.roles, name)] for name in history.roles.targets],
+        "forecast": charts,
+        "backtest": _backtest_data(series, backtest, findings.model) if backtest and findings else None,
+        "network": network,
+    }
+    page = render(
+        "page.html",
         title=title,
-        data=panel.describe(),
+        kind="Backtest" if backtest else "What-if" if what_if else "Forecast" if forecast else "Model",
+        panel=panel,
+        history=history,
         model=model,
-        candidates=scores.assign(ratio=scores["error"] / (naive.iloc[0] if len(naive) else np.nan)).to_dict("records"),
         forecast=forecast,
-        series=series,
+        notes=list(dict.fromkeys([*forecast.notes, *notes])) if forecast else [],
+        summaries=summaries(table, what_if) if forecast else [],
         backtest=backtest,
-        scores=backtest.scores.to_dict("records") if backtest else None,
-        error_picture=_embedded(backtest.plot()) if backtest else None,
-        graph=graph,
-        found=None if links is None else int((links["stability"] >= FOUND).sum()),
-        links=None if links is None else links.head(LISTED_LINKS).to_dict("records"),
-        network_pictures=[_embedded(plot_network(graph, kind)) for kind in ("graph", "matrix")] if graph else [],
-        number=lambda value: "–" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
+        findings=findings,
+        network=network,
+        series_in_all=len(table),
+        data=data,
     )
     with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+        scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _embedded(figure: Figure) -> str:
-    return "data:image/png;base64," + base64.b64encode(png(figure)).decode()
+def _check_arguments(model: object, panel: object, forecast: object, backtest: object, truth: object) -> None:
+    require_panel(panel)
+    kinds = {"model": (model, Model), "forecast": (forecast, Forecast), "backtest": (backtest, Backtest)}
+    for name, (given, kind) in (kinds | {"truth": (truth, Panel)}).items():
+        if not isinstance(given, kind) and (given is not None or kind is Model):
+            raise NodecastError(
+                f"The report's {name} must be a {kind.__name__}, not {type(given).__name__}. Call "
+                "write_report(path, model, panel, forecast=..., backtest=...)."
+            )
 
 
-def _series(forecast: Forecast, truth: Panel | None) -> dict[str, Any]:
-    """What the page's chart draws. Dates are milliseconds on the data's own clock."""
+def _shown(table: pd.DataFrame, forecast: Forecast | None) -> pd.DataFrame:
+    """As many series as the page can hold: the likely moves first, and the largest of each variable and direction."""
+    steps = forecast.values.shape[1] if forecast else 0
+    most = min(MOST_SERIES, MOST_VALUES // (history_rows(len(table), steps) + steps * (len(BOUNDS) + 1)))
+    if len(table) <= most or not forecast:
+        return table.head(most)
+    ranks = table["change"].abs().groupby([table["variable"], table["direction"]]).rank(ascending=False)
+    return table.iloc[np.lexsort([ranks, table["direction"] == 0])[:most]].sort_index()
 
-    def clock(times: np.ndarray) -> list[float]:
-        labels = forecast.axis.labels(times)
-        return (labels.tz_localize(None).as_unit("ms").asi8 if forecast.axis.dated else labels).tolist()
 
-    def numbers(values: np.ndarray) -> list[float | None]:
-        return [None if np.isnan(value) else float(f"{value:.8g}") for value in values]
+def _with_scores(series: pd.DataFrame, backtest: Backtest, model: str) -> pd.DataFrame:
+    keys = ["run", "node", "variable"]
+    scores = backtest.scores_by(*keys)
+    own = scores.assign(ratio=against_naive(scores, keys)).query("model == @model")
+    return series.join(own.set_index(keys)[["mae", "ratio", "cover80", "cover95"]], on=keys)
 
-    columns = forecast.columns() | ({"baseline": forecast.baseline.values} if forecast.baseline else {})
-    cells = list(np.ndindex(len(forecast.runs), len(forecast.variables), len(forecast.nodes)))
-    entries = []
-    for run, variable, node in cells[:MOST_SERIES]:
-        names = (forecast.runs[run], forecast.nodes[node], forecast.variables[variable])
-        times, past = (part[-shown_history(forecast) :] for part in observed(forecast.history, *names))
-        parts = [names[1]]
-        if len(forecast.variables) > 1:
-            parts.append(names[2])
-        if len(forecast.runs) > 1:
-            parts.append(f"run {names[0]}")
-        order = np.argsort(forecast.times[run])
-        entry = {
-            "label": " · ".join(parts),
-            "times": clock(times),
-            "past": numbers(past),
-            "ahead": clock(forecast.times[run, order]),
-        }
-        entry |= {name: numbers(values[run, order, node, variable]) for name, values in columns.items()}
-        if truth is not None:
-            times, actual = observed(truth, *names)
-            entry["truth"] = numbers(pd.Series(actual, times).reindex(forecast.times[run, order]).to_numpy())
-        entries.append(entry)
-    return {
-        "dated": forecast.axis.dated,
-        "hourly": forecast.axis.within_day,
-        "entries": entries,
-        "left_out": len(cells) - len(entries),
-    }
+
+def _backtest_data(series: pd.DataFrame, backtest: Backtest, model: str) -> dict[str, Any]:
+    leads = backtest.scores_by("variable", "lead")[["model", "variable", "lead", "mae"]]
+    return backtest_charts(series, backtest, model) | {"model": model, "leads": _records(leads)}
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows for JSON, each with its `id`."""
+    table = table.drop(columns=["range", "positive", "matters"], errors="ignore").reset_index(names="id")
+    return table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None).to_dict("records")
