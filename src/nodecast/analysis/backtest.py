@@ -74,6 +74,11 @@ class Backtest:
 
         return plot_error_by_lead(self, metric)
 
+    def _repr_html_(self) -> str:
+        from nodecast.report.notebook import backtest_html
+
+        return backtest_html(self)
+
     def __repr__(self) -> str:
         return f"{self.scores.to_string(index=False, float_format='{:.4g}'.format)}\n{self.verdict}"
 

@@ -231,6 +231,11 @@ class Forecast:
 
         return plot_forecast(self, nodes, run, variable, truth)
 
+    def _repr_html_(self) -> str:
+        from nodecast.report.notebook import forecast_html
+
+        return forecast_html(self)
+
     def __repr__(self) -> str:
         return f"<Forecast by {self.model}: (run, time, node, variable) = {self.values.shape}>"
 

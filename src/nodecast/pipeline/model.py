@@ -174,6 +174,11 @@ class Model:
     def save(self, path: PathLike) -> None:
         model_file.save(path, self)
 
+    def _repr_html_(self) -> str:
+        from nodecast.report.notebook import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         return f"<Model {self.name}, horizon {self.horizon}. {self.describe()}>"
 
