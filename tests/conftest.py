@@ -21,27 +21,12 @@ install_import_hook("nodecast", "strictness.check_arrays")
 
 import nodecast as nc
 from nodecast.cli import main
-from nodecast.forecasters.prior import tuning
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 # An older Matplotlib calls pyparsing by deprecated names.
 STRICT_WARNINGS = pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def usual_tuning():
-    """Nearly every `auto` would tune the prior twice, for seconds. Tests of tuning ask for `full_tuning`."""
-    usual = {name: getattr(tuning, name) for name in ("STEPS", "DRAWS", "SETS")}
-    with mock.patch.multiple(tuning, STEPS=4, DRAWS=2, SETS=1):
-        yield usual
-
-
-@pytest.fixture
-def full_tuning(usual_tuning):
-    with mock.patch.multiple(tuning, **usual_tuning):
-        yield
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from nodecast.simulation.dynamics import DYNAMICS
 
 
 @pytest.mark.filterwarnings("ignore:Only about")
-def test_fit_then_forecast_in_a_new_process_gives_the_same_table(command, data, counts, full_tuning, tmp_path):
+def test_fit_then_forecast_in_a_new_process_gives_the_same_table(command, data, counts, tmp_path):
     fitting = command("fit", data, "--horizon", 4, "-o", "m.nodecast")
     assert "wide table, time in 'date': 80 times × 3 nodes" in fitting.stderr and "auto chose" in fitting.stderr
     command("forecast", data, "--from", "m.nodecast", "-o", "out.csv", "--report", "out.html")

@@ -14,8 +14,8 @@ import nodecast as nc
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins
 from nodecast.forecasters.base import LEVELS, MEDIAN
-from nodecast.forecasters.prior import fitting
-from nodecast.forecasters.prior.fitting import TunedPrior, fit_prior, fit_tuned
+from nodecast.forecasters.prior import teaching
+from nodecast.forecasters.prior.fitting import fit_prior, fit_tuned
 from nodecast.forecasters.prior.forecaster import Prior, shipped_weights
 from nodecast.forecasters.prior.history import Seasons
 from nodecast.progress import Monitor
@@ -99,11 +99,12 @@ def test_a_node_that_fell_silent_gets_wider_intervals():
     assert 2.5 < silent / np.mean(others) < 6  # √17 in truth
 
 
-def test_forecasting_does_not_import_jax():
+@pytest.mark.parametrize("model", ["prior", "auto"])
+def test_forecasting_noisy_counts_does_not_import_jax(model):
     script = (
         "import sys, numpy as np, nodecast as nc\n"
         "panel = nc.Panel.from_array(np.random.default_rng(0).poisson(9, (1, 60, 3)))\n"
-        "nc.fit(panel, 3, model='prior').forecast(panel).quantiles([0.1, 0.9])\n"
+        f"nc.fit(panel, 3, model={model!r}).forecast(panel).quantiles([0.1, 0.9])\n"
         "assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -136,7 +137,7 @@ def loss_on(model, series):
     return pinball(model.outlook(origins, 3).quantiles, origins.future(3))
 
 
-def test_related_histories_teach_and_misleading_ones_are_ignored(full_tuning):
+def test_related_histories_teach_and_misleading_ones_are_ignored():
     own, fresh = echoes(0, 80, 5), echoes(1, 120, 8)
     plain = fit_prior(task_of(own))
     taught = fit_prior(task_of(own, echoes(2, 300, 9), echoes(3, 100, 1)))
@@ -144,21 +145,39 @@ def test_related_histories_teach_and_misleading_ones_are_ignored(full_tuning):
     assert loss_on(fit_prior(task_of(own, echoes(2, 300, 9, sign=1))), fresh) <= loss_on(plain, fresh)
 
 
-def test_tuning_learns_from_the_training_part_and_then_from_all(full_tuning, monkeypatch):
+def test_tuning_learns_from_the_training_part_and_then_from_all():
     task, fresh = task_of(echoes(0, 200, 8)), echoes(1, 120, 8)
     tuned = fit_tuned(task)
-    assert isinstance(tuned, TunedPrior) and loss_on(tuned, fresh) < 0.95 * loss_on(fit_prior(task), fresh)
-    taught_by = []
-    monkeypatch.setattr(fitting, "_tuned", lambda histories, *_: taught_by.extend(histories))
-    tuned.refit(task)
-    assert taught_by == [task.everything]
+    assert loss_on(tuned, fresh) < 0.95 * loss_on(fit_prior(task), fresh)
+    # With the held-out end spoilt, the first lesson is the same, and the second is not.
+    values = task.everything.values.copy()
+    values[:, task.train.lengths[0] :] = echoes(2, 200, 8, sign=1).values[:, task.train.lengths[0] :]
+    spoilt = task.on(task.train, task.everything.with_values(values))
+    first = tuned.adjusted(spoilt.train, spoilt, [tuned.adjustment.penalty])[0]
+    np.testing.assert_array_equal(first.adjustment.weights, tuned.adjustment.weights)
+    assert loss_on(tuned.refit(spoilt), fresh) > 1.02 * loss_on(tuned.refit(task), fresh)
 
 
-def test_tuning_takes_uneven_times_blanks_covariates_and_very_short_runs():
+def test_tuning_finds_a_leading_indicator_in_any_units_and_ignores_noise():
+    rng = np.random.default_rng(0)
+    rates = np.exp(0.15 * rng.standard_normal((305, 10)).cumsum(0) % 2)
+    deaths, cases, noise = rng.poisson(60 * rates[:-5]), 1e6 * rates[5:], rng.random((300, 10))
+
+    def error(*covariates):
+        names = ["deaths", "other"][: 1 + len(covariates)]
+        panel = nc.Panel.from_array(np.stack([deaths, *covariates], -1)[None], variables=names, targets="deaths")
+        return nc.fit(panel, 4, model="prior-tuned").scores["error"].item()
+
+    assert error(cases) < 0.75 * error()
+    assert error(noise) < 1.02 * error()
+
+
+def test_teaching_takes_uneven_times_blanks_covariates_and_very_short_runs(monkeypatch):
+    monkeypatch.setattr(teaching, "STEPS", 4)
     rng = np.random.default_rng(0)
     values = np.where(rng.random((40, 3, 3)) < 0.3, np.nan, rng.random((40, 3, 3)))
     runs = [(np.cumsum(rng.uniform(0.5, 2, 40)), values), (np.arange(2.0), values[:2]), (np.zeros(1), values[:1])]
     related = (Series.from_runs(runs, 2, 1), Series.from_runs(runs[2:], 2, 1))
-    weights = fitting._tuned(related, Seasons(0, 30.0), task_of(echoes(0, 80, 5)), "test")
+    weights = teaching.taught(shipped_weights(), related, Seasons(0, 30.0), task_of(echoes(0, 80, 5)))
     assert all(np.isfinite(array).all() for array in weights.values())
     assert not np.array_equal(weights["read"], shipped_weights()["read"])

@@ -97,7 +97,7 @@ def answers(name, model):
 
 
 @with_stand_in
-@mock.patch.multiple("nodecast.forecasters.prior.fitting", shipped_weights=small_prior, _gains=lambda *_: True)
+@mock.patch("nodecast.forecasters.prior.fitting.shipped_weights", small_prior)
 # Candidate senders are for large networks, whose files would be too large too.
 @mock.patch.multiple("nodecast.forecasters.network_ode.model", MOST_DENSE=6, CANDIDATES=3)
 def fit(name):

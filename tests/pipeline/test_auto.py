@@ -16,16 +16,19 @@ from nodecast.forecasters.linear import RidgePath
 def test_auto_finds_the_season_and_says_what_it_chose(counts, counts_model):
     expected = np.array([40, 200, 15]) * (1.3 + np.sin(2 * np.pi * np.arange(80, 84) / 13))[:, None]
     assert nc.mape(expected, counts_model.forecast(counts).values[0, ..., 0]) < 0.12
-    assert set(counts_model.scores["model"]) - {"prior-tuned"} == {
-        "prior",
-        "last-value",
-        "seasonal",
-        "ridge",
-        "ridge-across",
-        "direct",
-        "network-ode",
-    }
+    assert set(counts_model.scores["model"]) >= {"prior", "last-value", "seasonal", "ridge", "ridge-across"}
     assert counts_model.scores["weight"].sum() == pytest.approx(1) and "auto chose" in counts_model.describe()
+
+
+def test_the_slow_models_are_tried_only_where_the_data_holds_a_law():
+    rng = np.random.default_rng(0)
+    chaos = [rng.random(4)]
+    for _ in range(120):
+        chaos.append(3.9 * chaos[-1] * (1 - chaos[-1]))
+    walks = nc.fit(nc.Panel.from_array(rng.standard_normal((120, 4)).cumsum(0)), 2).scores.set_index("model")
+    assert "prior-tuned" in walks.index and not set(registry.SLOW) & set(walks.index)
+    errors = nc.fit(nc.Panel.from_array(np.array(chaos)), 2).scores.set_index("model")["error"]
+    assert errors[list(registry.SLOW)].min() < 0.5 * errors["prior"]
 
 
 def test_units_of_each_node_and_the_order_of_nodes_change_nothing(counts, counts_model, weekly):
@@ -59,12 +62,12 @@ def test_a_candidate_that_returns_nan_is_marked_failed(counts, monkeypatch):
         def predict(self, origins, steps):
             return np.full((len(origins), steps, 3, 1), np.nan)
 
-    for name in ("direct", "network-ode"):
+    for name in ("ridge", "ridge-across"):
         broken = replace(registry.spec_of(name), fit=lambda task, **_: Broken())
         monkeypatch.setattr(registry.MODELS[name].replace(":", "."), broken)
     model = nc.fit(counts, 4)
-    row = model.scores.set_index("model").loc["direct"]
-    assert row["weight"] == 0 and "not finite" in row["failure"] and "direct failed" in model.describe()
+    row = model.scores.set_index("model").loc["ridge"]
+    assert row["weight"] == 0 and "not finite" in row["failure"] and "ridge failed" in model.describe()
     assert np.isfinite(model.forecast(counts).values).all()
 
 

@@ -49,6 +49,14 @@ def test_they_teach_and_are_not_forecast(weekly, taught, invoke, tmp_path):
     np.testing.assert_array_equal(taught[0][0], older[:, 0])
 
 
+def test_beside_a_running_total_they_teach_increments_whatever_their_shape(taught):
+    daily = np.random.default_rng(0).poisson(20, (40, 2, 2))
+    panel = nc.Panel.from_array(daily[..., 0].cumsum(0), kinds="cumulative")
+    totals, increments = (nc.Panel.from_array(values[None]) for values in (daily.cumsum(0), daily))
+    nc.fit(panel, 2, model="pupil", related=[totals, increments])
+    np.testing.assert_array_equal([values[1:] for values in taught[0]], [daily[1:, 0, 0]] * 2)
+
+
 def test_what_cannot_teach_is_refused(counts, taught):
     for model, related, message in [
         ("ridge", numbered("2010-01-02"), "cannot learn from related"),

@@ -94,8 +94,7 @@ def test_a_held_nodes_difference_mirrors_its_baseline(counts, counts_model):
 
 @pytest.mark.parametrize("kind", ["walk", "season", "rare counts", "overdispersed counts", "steady growth"])
 def test_intervals_hold_on_flawed_series(kind, monkeypatch):
-    slow = ("prior-tuned", "direct", "network-ode")  # the benchmark itself runs them
-    monkeypatch.setattr("nodecast.pipeline.choice.MODELS", [name for name in registry.MODELS if name not in slow])
+    monkeypatch.setattr("nodecast.pipeline.choice.SLOW", ())  # the benchmark itself runs them
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
     assert [cell for cell in benchmark["measure"](kind) if not cell["holds"]] == []
 

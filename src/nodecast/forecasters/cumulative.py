@@ -17,6 +17,7 @@ from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 
 AnyTask = TypeVar("AnyTask", bound=Task)
+CORRECTIONS = 0.1  # the most that a running total falls, as a share of what it rises
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,16 @@ class Cumulative(Forecaster):
 def increment_task(task: AnyTask, totals: tuple[int, ...]) -> AnyTask:
     """A backlog that is reported at once is a wild increment, though the total is not wild."""
     increments = (_increments(series, totals) for series in (task.train, task.everything))
-    related = tuple(_increments(series, totals) for series in task.related if series.targets == task.train.targets)
+    related = tuple(_increments(series, _rising(series)) for series in task.related)
     tamed = (hidden(series, wild_cells(series, task.same_nodes)) for series in increments)
     return replace(task.on(*tamed), related=related)
+
+
+def _rising(series: Series) -> tuple[int, ...]:
+    """The targets of a related history that are running totals too. It may have others, and in any order."""
+    changes = np.diff(series.values[..., : series.targets], axis=1)
+    rises, falls = (np.nansum(side.clip(0), (0, 1, 2)) for side in (changes, -changes))
+    return tuple(np.flatnonzero(falls < CORRECTIONS * rises).tolist())
 
 
 def _increments(series: Series, totals: tuple[int, ...]) -> Series:

@@ -13,7 +13,7 @@ from nodecast.data.scaling import Moment, moments
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster
-from nodecast.forecasters.spec import ModelSpec, always
+from nodecast.forecasters.spec import ModelSpec
 from nodecast.scoring.task import Task
 
 
@@ -42,9 +42,7 @@ class Repeat(Forecaster):
         return type(self)(self.season, moments(task.reference.values, task.same_nodes)[0])
 
 
-LAST_VALUE = ModelSpec(
-    fit=partial(Repeat.fit, season=1), stores={"Repeat": Repeat}, suits=always, takes_increments=False
-)
+LAST_VALUE = ModelSpec(fit=partial(Repeat.fit, season=1), stores={"Repeat": Repeat}, takes_increments=False)
 SEASONAL = ModelSpec(
     fit=Repeat.fit, stores={"Repeat": Repeat}, options=("season",), suits=lambda task: bool(task.seasons)
 )

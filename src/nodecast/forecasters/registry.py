@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from nodecast.forecasters.spec import ModelSpec
 
-AUTO = "auto"  # a blend of those models that suit the data, which it tries in this order
+AUTO = "auto"  # a blend of those of the following models that suit the data, which it tries in this order
+QUICK = ("last-value", "seasonal", "ridge", "ridge-across", "prior", "prior-tuned")
+SLOW = ("direct", "network-ode")  # these need JAX and take seconds, so they are tried only where they can win
 
 MODELS = {
     "last-value": "nodecast.forecasters.naive:LAST_VALUE",

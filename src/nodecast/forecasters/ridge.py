@@ -11,7 +11,7 @@ from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.linear import PENALTIES, Linear, RidgePath, strongest_of_best
-from nodecast.forecasters.spec import ModelSpec, always
+from nodecast.forecasters.spec import ModelSpec
 from nodecast.forecasters.views import Examples, View
 from nodecast.scoring.task import Task
 
@@ -67,6 +67,4 @@ def solve_path(view: View, examples: Examples) -> RidgePath:
     return RidgePath(x, y, weights / (misses + SMALL_MISS * misses.mean() + 1e-30), intercept)
 
 
-RIDGE = ModelSpec(
-    fit=Ridge.fit, stores={"Ridge": Ridge, "View": View, "Linear": Linear}, suits=always, reads_future=True
-)
+RIDGE = ModelSpec(fit=Ridge.fit, stores={"Ridge": Ridge, "View": View, "Linear": Linear}, reads_future=True)

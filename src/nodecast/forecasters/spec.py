@@ -15,10 +15,6 @@ def always(task: Task) -> bool:
     return True
 
 
-def never(task: Task) -> bool:
-    return False
-
-
 @dataclass(frozen=True)
 class Twin:
     """A model's like that forecasts each node from its own history alone."""
@@ -32,8 +28,10 @@ class ModelSpec:
     fit: Callable[..., Forecaster]  # takes a Task, and the options as keywords
     stores: Classes  # every dataclass that a fitted model holds, by its name in model files
     options: tuple[str, ...] = ()
-    suits: Callable[[Task], bool] = never  # whether `auto` tries it
-    improves: str | None = None  # a model that it refines; `auto` tries it only where that one is close to the best
+    suits: Callable[[Task], bool] = always  # whether `auto` tries it, if it is among its candidates
+    # A model that it refines, and that `fit` takes as `start`. `auto` tries it only where that one is near the best.
+    improves: str | None = None
+    pretrained: bool = False  # whether it brings its own knowledge, where other models learn from the data alone
     usual_weight: float = 0.0  # beside the others', in a blend that does well on real series in general
     reads_future: bool = False  # of the known covariates; a what-if on one is refused otherwise
     learns_from_related: bool = False

@@ -58,11 +58,15 @@ def encode(weights: Weights, inputs: Tensor, deafness: Tensor) -> Tensor:
     return _dense(weights, "knots", _normalised(hidden)).reshape(*inputs.shape[:2], len(KNOTS), -1)
 
 
-def decode(weights: Weights, states: Tensor, shares: Tensor, lead_inputs: Tensor) -> Tensor:
-    """Ordered quantiles, (group, node, lead, level), from the knots' `shares` and the inputs of each lead."""
-    xp = states.__array_namespace__()
+def lead_states(weights: Weights, states: Tensor, shares: Tensor, lead_inputs: Tensor) -> Tensor:
+    """The last layer, (group, node, lead, state), from the knots' `shares` and the inputs of each lead."""
     hidden = _silu(shares @ states + _dense(weights, "lead", lead_inputs))
-    hidden = hidden + _silu(_dense(weights, "mix", hidden))
+    return hidden + _silu(_dense(weights, "mix", hidden))
+
+
+def decode(weights: Weights, hidden: Tensor, lead_inputs: Tensor) -> Tensor:
+    """Ordered quantiles, (group, node, lead, level), from the last layer."""
+    xp = hidden.__array_namespace__()
     answer, count = _dense(weights, "answer", hidden), lead_inputs.shape[-1]
     # Most inputs of a lead are simple forecasts of it, and the median may take a share of each.
     median = answer[..., count : count + 1] + xp.sum(answer[..., :count] * lead_inputs, axis=-1, keepdims=True)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from nodecast.nn.prior import Tensor, Weights, decode, encode
+from nodecast.nn.prior import Tensor, Weights, decode, encode, lead_states
 from nodecast.nn.train import Optimiser
 
 DEAF = 1e4
@@ -20,7 +20,7 @@ ADAM_SIZE = 0.2  # the root mean square of a usual Adam step, which Muon's steps
 def quantiles_of(weights: Weights, inputs: Tensor, lead_inputs: Tensor, shares: Tensor, company: Tensor) -> Tensor:
     """A group may hold several worlds. Nodes hear those with the same number in `company`."""
     deafness = jnp.where(company[:, :, None] == company[:, None], 0, DEAF)
-    return decode(weights, encode(weights, inputs, deafness), shares, lead_inputs)
+    return decode(weights, lead_states(weights, encode(weights, inputs, deafness), shares, lead_inputs), lead_inputs)
 
 
 def pinball(quantiles: Tensor, truth: Tensor, importance: Tensor, levels: Tensor) -> Float[Array, ""]:

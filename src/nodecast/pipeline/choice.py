@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -12,13 +12,16 @@ import numpy as np
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster, Outlook
 from nodecast.forecasters.blend import Blend, Weight, mix
-from nodecast.forecasters.registry import AUTO, MODELS, spec_of
+from nodecast.forecasters.cumulative import Cumulative
+from nodecast.forecasters.registry import AUTO, QUICK, SLOW, spec_of
 from nodecast.forecasters.spec import Twin
 from nodecast.forecasters.weighing import Used, towards_usual, weigh, weigh_by_node
 from nodecast.pipeline.attempt import Attempt, attempt
 from nodecast.scoring.task import Task
 
 WITHIN_REACH = 1.15  # of the best error: as much as refining a model can make up
+# Of the pretrained models' errors: a plain model that does better, or a tuning that gains so much, has found a law.
+LEARNT_AHEAD, TUNED_AHEAD = 0.95, 0.85
 AUTO_TWIN = Twin("direct", {"coupled": False})
 
 
@@ -41,7 +44,7 @@ class Choice:
     @classmethod
     def make(cls, task: Task, name: str, totals: tuple[int, ...], options: dict[str, Any]) -> Self:
         """`totals` are the cumulative targets. One named model is a choice among one."""
-        trials, failures = _try_each(task, _suited(task) if name == AUTO else [name], totals, options)
+        trials, failures = _try_each(task, name, totals, options)
         if not trials:
             raise NodecastError(
                 failures[name] if name != AUTO else f"Every candidate failed. {' '.join(failures.values())}"
@@ -65,17 +68,19 @@ class Choice:
 
 
 def _try_each(
-    task: Task, names: list[str], totals: tuple[int, ...], options: dict[str, Any]
+    task: Task, model: str, totals: tuple[int, ...], options: dict[str, Any]
 ) -> tuple[list[Attempt], dict[str, str]]:
     """The models that could be fitted, and why the others could not."""
     trials: list[Attempt] = []
     failures = {}
-    for name in names:
+    for name in _candidates(task, trials) if model == AUTO else [model]:
         spec = spec_of(name)
-        errors = {trial.name: trial.error for trial in trials}
-        if errors and spec.improves and errors.get(spec.improves, np.inf) > WITHIN_REACH * min(errors.values()):
-            continue
         fit: Callable[..., Forecaster] = partial(spec.fit, **options)
+        if spec.improves and trials:
+            start = next((trial for trial in trials if trial.name == spec.improves), None)
+            if start is None or start.error > WITHIN_REACH * min(trial.error for trial in trials):
+                continue
+            fit = partial(fit, start=start.model.inner if isinstance(start.model, Cumulative) else start.model)
         if spec.wants_rival and trials and not totals:
             fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
         try:
@@ -103,5 +108,17 @@ def _cross_fitted(task: Task, trials: list[Attempt], weights: Sequence[Weight]) 
     return Outlook(points, None if blended.quantiles is None else blended.quantiles + (points - blended.points))
 
 
-def _suited(task: Task) -> list[str]:
-    return [name for name in MODELS if spec_of(name).suits(task)]
+def _candidates(task: Task, trials: list[Attempt]) -> Iterator[str]:
+    """`trials` grows as the caller tries each one."""
+    yield from (name for name in QUICK if spec_of(name).suits(task))
+    if _has_more_to_teach(task, trials):
+        yield from (name for name in SLOW if spec_of(name).suits(task))
+
+
+def _has_more_to_teach(task: Task, trials: list[Attempt]) -> bool:
+    """On a noisy history, networks trained from scratch do not catch up with the prior, and add nothing to it."""
+    pretrained = [trial.error for trial in trials if spec_of(trial.name).pretrained]
+    learnt = [trial.error for trial in trials if not spec_of(trial.name).pretrained]
+    if task.holds_out_runs or task.train.known or not (pretrained and learnt):
+        return True
+    return min(learnt) < LEARNT_AHEAD * min(pretrained) or min(pretrained) < TUNED_AHEAD * pretrained[0]

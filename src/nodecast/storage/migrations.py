@@ -15,7 +15,8 @@ from nodecast.storage.records import Record, map_records
 
 FORMAT = 3
 
-Step = Callable[[dict[str, Any]], dict[str, Any]]  # from a record's fields to those of the next format
+# From a record's fields to those of the next format, or to a record of another class.
+Step = Callable[[dict[str, Any]], dict[str, Any] | Record]
 
 
 def _part(name: str, old: dict[str, Any], *fields: str, **others: Any) -> Record:
@@ -49,7 +50,10 @@ STEPS: dict[int, dict[str, Step]] = {
         "Observer": _observer_in_parts,
         "Mechanism": lambda old: {"mechanism": old["ode"], "relative_error": old["relative_error"]},
     },
-    2: {},
+    2: {
+        # Its weights were tuned. Whether that was on related histories too mattered only during the fit.
+        "TunedPrior": lambda old: _part("Prior", old, "weights", "seasons"),
+    },
 }
 
 
@@ -60,4 +64,7 @@ def migrate(tree: Any, version: int) -> Any:
 
 
 def _step(steps: dict[str, Step], record: Record) -> Record:
-    return Record(record.name, steps[record.name](record.fields)) if record.name in steps else record
+    if record.name not in steps:
+        return record
+    changed = steps[record.name](record.fields)
+    return changed if isinstance(changed, Record) else Record(record.name, changed)

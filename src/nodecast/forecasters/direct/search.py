@@ -9,7 +9,7 @@ from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.direct.guard import Guarded
 from nodecast.forecasters.direct.residual import BRIEF, LONG, MEDIUM, MOST_EXAMPLES, RidgeWithNet, Trainer
 from nodecast.forecasters.ridge import Ridge
-from nodecast.forecasters.spec import ModelSpec, Twin, always
+from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.forecasters.views import View
 from nodecast.forecasters.weighing import weigh
 from nodecast.nn.layers import Dense
@@ -98,7 +98,6 @@ DIRECT = ModelSpec(
     fit=fit_direct,
     stores={"Corrected": RidgeWithNet, "Guarded": Guarded, "PooledNet": PooledNet, "Dense": Dense},
     options=("coupled",),
-    suits=always,
     usual_weight=1,
     reads_future=True,
     twin=Twin("direct", {"coupled": False}),

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins
 from nodecast.forecasters.prior.features import Features
-from nodecast.forecasters.prior.history import History, Seasons
+from nodecast.forecasters.prior.history import History, Seasons, future
 from nodecast.forecasters.prior.ruler import TINY
 from nodecast.nn.prior import KNOTS, knot_shares
 from nodecast.simulation.worlds.catalogue import KINDS, Kind, simulate
@@ -22,7 +22,6 @@ GROUP, LEADS = 32, 6  # nodes in a group, which may hold several small worlds; l
 WORLD_SIZES = {1: 0.04, 2: 0.03, 4: 0.11, 8: 0.35, 16: 0.3, 32: 0.17}  # and their shares of all nodes
 NODES_AT_ONCE, ORIGINS = 192, 14  # simulated together; drawn from each world
 LEAD_RANGES = ((1, 2), (2, 4), (3, 7), (5, 12), (8, 28))  # one lead from each, and one from anywhere
-LEAST_IMPORTANCE, MOST_IMPORTANCE = 0.2, 3.0
 
 
 class Examples(NamedTuple):
@@ -69,16 +68,10 @@ def of_kind(kind: Kind, rng: np.random.Generator) -> Examples:
 
 def packed(history: History, origins: Origins, target: int, by_size: bool = False) -> Examples:
     """The nodes must divide GROUP, and the origins fill whole groups. `by_size` lets larger nodes count for more."""
-    nodes, series = origins.series.nodes, origins.series
+    nodes = origins.series.nodes
     features = Features.of(history, nodes)
-    if series.regular:
-        rows = origins.rows + history.leads[:, None]
-        future = series.values[origins.runs, np.minimum(rows, series.values.shape[1] - 1), :, target]
-        future[rows >= series.lengths[origins.runs]] = np.nan
-    else:
-        future = origins.future(history.leads.max())[..., target].swapaxes(0, 1)[history.leads - 1]
-    truth = features.ruler.read(future).transpose(1, 2, 0)
-    importance = np.where(np.isnan(truth), 0, _importance(history, features)[..., None])
+    truth = features.ruler.read(future(origins, target, history.leads)).transpose(1, 2, 0)
+    importance = np.where(np.isnan(truth), 0, features.ruler.importance(history.recent)[..., None])
     if by_size:
         roots = np.sqrt(features.ruler.size)
         importance *= (roots / np.maximum(roots.mean(1, keepdims=True), TINY))[..., None]
@@ -95,17 +88,3 @@ def packed(history: History, origins: Origins, target: int, by_size: bool = Fals
         grouped(np.nan_to_num(truth)),
         grouped(importance),
     )
-
-
-def _importance(history: History, features: Features) -> Float[np.ndarray, "origin node"]:
-    """The size of the ruler's unit in the data's units, over the node's usual variation.
-
-    Errors are judged in the data's units, so a peak matters more than a lull. As the weight depends on the past alone,
-    the loss is still least at the true quantiles.
-    """
-    ruler, seen = features.ruler, ~np.isnan(history.recent)
-    count, values = np.maximum(seen.sum(0), 1).astype(np.float32), np.where(seen, history.recent, 0)
-    variation = (np.abs(values - values.sum(0) / count) * seen).sum(0) / count
-    unit = (ruler.undo(np.ones_like(variation)) - ruler.undo(-np.ones_like(variation))) / 2
-    importance = (unit / np.where(variation > 0, variation, np.inf)).clip(LEAST_IMPORTANCE, MOST_IMPORTANCE)
-    return np.where(ruler.size > 0, importance, 0)

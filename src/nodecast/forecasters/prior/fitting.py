@@ -1,87 +1,58 @@
-"""`prior` and `prior-tuned`. JAX is imported only where there is something to learn."""
+"""`prior` and `prior-tuned`. JAX is imported only to learn from related histories."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Self
-
 import numpy as np
 
-from nodecast.data.series import Series
 from nodecast.data.windows import Origins
 from nodecast.forecasters.base import LEVELS
+from nodecast.forecasters.prior.adjustment import Adjustment
 from nodecast.forecasters.prior.forecaster import Prior, shipped_weights
 from nodecast.forecasters.prior.history import Seasons
-from nodecast.forecasters.spec import ModelSpec, always
-from nodecast.nn.prior import Weights
+from nodecast.forecasters.spec import ModelSpec
+from nodecast.scoring.metrics import pinball
 from nodecast.scoring.task import Task
 
-TRUST = 0.5  # the share of the way to the tuned weights that is taken; the whole way overfits
-MARGIN = 0.005  # the share of the loss that tuning must save to be kept
-CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 30_000, 4, 160  # tuning is checked at so many cells, and origins
-
-
-@dataclass(frozen=True, eq=False)
-class TunedPrior(Prior):
-    """A Prior that gained from the user's own data, and so learns from the held-out part too."""
-
-    heeds_related: bool = False
-
-    def refit(self, task: Task) -> Self:
-        seasons, related = Seasons.of(task.everything), task.related if self.heeds_related else ()
-        return replace(self, weights=_tuned((task.everything, *related), seasons, task, "refit"), seasons=seasons)
+PENALTIES = (1.0, 0.03, 0.001)  # the first suits real series; a weaker one must earn its place
+CLEAR_GAIN = 0.03  # of the held-out loss
+TRUST = 0.5  # the share of the way to the taught weights that is taken; the whole way overfits
+MARGIN = 0.005  # the share of the loss that related histories must save to be heeded
+CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 12_000, 4, 160  # a gain is checked at so many cells, and origins
 
 
 def fit_prior(task: Task) -> Prior:
-    plain = _plain(task)
-    return _taught(plain, task) or plain
-
-
-def fit_tuned(task: Task) -> Prior:
-    plain = _plain(task)
-    taught = _taught(plain, task)
-    related, untuned = (task.related, taught) if taught else ((), plain)
-    tuned = TunedPrior(_tuned((task.train, *related), plain.seasons, task, "tuned"), plain.seasons, bool(related))
-    return tuned if _gains(tuned, untuned, task, task.held_out) else untuned
-
-
-def _plain(task: Task) -> Prior:
-    return Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
-
-
-def _taught(plain: Prior, task: Task) -> Prior | None:
     """Related histories are heeded only if, by themselves, they make the forecasts of the user's data better."""
+    plain = Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
     if not task.related:
-        return None
-    taught = Prior(_tuned(task.related, plain.seasons, task, "related"), plain.seasons)
-    return taught if _gains(taught, plain, task, task.origins(task.everything)) else None
+        return plain
+    from nodecast.forecasters.prior.teaching import taught
+
+    end = taught(plain.weights, task.related, plain.seasons, task)
+    weights = {name: (TRUST * end[name] + (1 - TRUST) * old).astype(np.float16) for name, old in plain.weights.items()}
+    pupil, origins = Prior(weights, plain.seasons), task.origins(task.everything)
+    return pupil if _loss(pupil, task, origins) < (1 - MARGIN) * _loss(plain, task, origins) else plain
 
 
-def _tuned(histories: tuple[Series, ...], seasons: Seasons, task: Task, label: str) -> Weights:
-    from nodecast.forecasters.prior.tuning import tuned
+def fit_tuned(task: Task, start: Prior | None = None) -> Prior:
+    best, *weaker = (start or fit_prior(task)).adjusted(task.train, task, PENALTIES)
+    least = _loss(best, task, task.held_out)
+    for trial in weaker:
+        if (loss := _loss(trial, task, task.held_out)) >= (1 - CLEAR_GAIN) * least:
+            break
+        best, least = trial, loss
+    return best
 
-    start = shipped_weights()
-    end = tuned(start, histories, seasons, task, f"prior-{label}")
-    return {name: (TRUST * end[name] + (1 - TRUST) * start[name]).astype(np.float16) for name in start}
 
-
-def _gains(new: Prior, old: Prior, task: Task, origins: Origins) -> bool:
-    """By the pinball loss, in units of each node's spread."""
+def _loss(prior: Prior, task: Task, origins: Origins) -> float:
+    """The pinball loss, in units of each node's spread."""
     cells = task.horizon * origins.series.nodes * origins.series.targets
     origins = origins.thin(int(np.clip(CHECKED_CELLS // cells, FEWEST_CHECKED, MOST_CHECKED)))
-    truth, levels = origins.future(task.horizon), LEVELS.reshape(-1, 1, 1, 1, 1)
-    misses = ((truth - model.outlook(origins, task.horizon).quantiles) / task.spread for model in (new, old))
-    new_loss, old_loss = (np.nansum(miss * (levels - (miss < 0))) for miss in misses)
-    return bool(new_loss < (1 - MARGIN) * old_loss)
+    misses = (origins.future(task.horizon) - prior.outlook(origins, task.horizon).quantiles) / task.spread
+    return float(np.nansum(pinball(misses, LEVELS.reshape(-1, 1, 1, 1, 1))))
 
 
-STORES = {"Prior": Prior, "PriorSeasons": Seasons}
-PRIOR = ModelSpec(fit=fit_prior, stores=STORES, suits=always, usual_weight=1, learns_from_related=True)
+STORES = {"Prior": Prior, "PriorAdjustment": Adjustment, "PriorSeasons": Seasons}
+PRIOR = ModelSpec(fit=fit_prior, stores=STORES, pretrained=True, learns_from_related=True)
 PRIOR_TUNED = ModelSpec(
-    fit=fit_tuned,
-    stores=STORES | {"TunedPrior": TunedPrior},
-    suits=always,
-    improves="prior",
-    usual_weight=1,
-    learns_from_related=True,
+    fit=fit_tuned, stores=STORES, pretrained=True, improves="prior", usual_weight=3, learns_from_related=True
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
@@ -12,11 +13,13 @@ import safetensors.numpy
 from jaxtyping import Float, Int
 
 from nodecast.data.node_change import NodeChange
+from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import LEVELS, MEDIAN, Forecaster, Outlook
-from nodecast.forecasters.prior.features import Features
-from nodecast.forecasters.prior.history import History, Seasons
-from nodecast.nn.prior import Weights, decode, encode, knot_shares
+from nodecast.forecasters.prior.adjustment import Adjustment, Misses, leads_to_learn, lessons
+from nodecast.forecasters.prior.history import Seasons
+from nodecast.forecasters.prior.reading import Reading
+from nodecast.nn.prior import Weights
 from nodecast.scoring.task import Task
 
 MOST_SPEAKERS = 256  # of a larger network, so many nodes speak for all
@@ -34,6 +37,7 @@ class Prior(Forecaster):
 
     weights: Weights  # in half precision; they are its own, so it answers the same after others ship
     seasons: Seasons
+    adjustment: Adjustment | None = None
 
     def predict(self, origins: Origins, steps: int) -> Window:
         return self._quantiles(origins, steps, np.array([MEDIAN]))[0]
@@ -44,7 +48,23 @@ class Prior(Forecaster):
 
     def refit(self, task: Task) -> Self:
         """The whole history may show a season that the training part was too short for."""
-        return self if task.window else replace(self, seasons=Seasons.of(task.everything))
+        prior = self if task.window else replace(self, seasons=Seasons.of(task.everything))
+        if self.adjustment is None:
+            return prior
+        return prior.adjusted(task.everything, task, [self.adjustment.penalty])[0]
+
+    def adjusted(self, series: Series, task: Task, penalties: Sequence[float]) -> list[Self]:
+        """Tuned on `series`, at each penalty."""
+        leads, parts = leads_to_learn(task.horizon), lessons(series, task)
+        misses = [
+            Misses((self._read(part, target, leads) for part in parts), target, task.horizon)
+            for target in range(series.targets)
+        ]
+        solutions = (np.stack([each.solve(penalty) for each in misses]) for penalty in penalties)
+        return [
+            replace(self, adjustment=Adjustment(weights, penalty, task.horizon))
+            for weights, penalty in zip(solutions, penalties, strict=True)
+        ]
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         return self
@@ -68,22 +88,23 @@ class Prior(Forecaster):
             size = max(1, rows // len(nodes))
             for start in range(0, len(origins), size):
                 for target in range(series.targets):
-                    cells = self._target(part[start : start + size], target, steps, len(speakers), levels)
+                    cells = self._target(part[start : start + size], target, steps, levels)
                     quantiles[..., target][:, start : start + size, :, nodes] = cells
         return quantiles
 
+    def _read(self, origins: Origins, target: int, leads: Int[np.ndarray, " lead"]) -> Reading:
+        speakers = min(origins.series.nodes, MOST_SPEAKERS)
+        return Reading.of(self._single_precision, self.seasons, origins, target, leads, speakers)
+
     def _target(
-        self, origins: Origins, target: int, steps: int, speakers: int, levels: Int[np.ndarray, " level"]
+        self, origins: Origins, target: int, steps: int, levels: Int[np.ndarray, " level"]
     ) -> Float[np.ndarray, "level origin step node"]:
-        leads, weights = np.arange(1, steps + 1), self._single_precision
-        history = History.read(origins, target, leads, self.seasons)
-        features = Features.of(history, speakers)
-        states = encode(weights, features.inputs, np.zeros((1, 1, speakers), np.float32))
-        readings = decode(weights, states, knot_shares(leads.astype(float)), features.lead_inputs)
-        # Rounding may swap two quantiles that all but meet.
-        readings = np.sort(readings, -1)[..., levels].transpose(3, 2, 0, 1).astype(float)
-        quantiles = features.ruler.undo(readings).swapaxes(1, 2)
-        silent = np.isnan(history.recent).all(0)
+        reading = self._read(origins, target, np.arange(1, steps + 1))
+        on_ruler = reading.quantiles[..., levels].astype(float)
+        if self.adjustment is not None:
+            on_ruler += self.adjustment.shift(reading, target)[..., None]
+        quantiles = reading.features.ruler.undo(on_ruler.transpose(3, 2, 0, 1)).swapaxes(1, 2)
+        silent = np.isnan(reading.history.recent).all(0)
         if silent.any():  # for longer than the network looks back
             return np.where(silent[:, None], origins.past(np.arange(1))[..., target], quantiles)
         return quantiles

@@ -84,3 +84,13 @@ def observed(origins: Origins, target: int, lags: Int[np.ndarray, "*lag"]) -> Fl
         return values
     values = np.where(origins.seen(lags.ravel()), origins.past(lags.ravel()), np.nan)[..., target]
     return values.swapaxes(0, 1).reshape(*lags.shape, len(origins), series.nodes)
+
+
+def future(origins: Origins, target: int, leads: Int[np.ndarray, " lead"]) -> Float[np.ndarray, "lead origin node"]:
+    series = origins.series
+    if not series.regular:
+        return origins.future(leads.max())[..., target].swapaxes(0, 1)[leads - 1]
+    rows = origins.rows + leads[:, None]
+    values = series.values[origins.runs, np.minimum(rows, series.values.shape[1] - 1), :, target]
+    values[rows >= series.lengths[origins.runs]] = np.nan
+    return values

@@ -18,6 +18,7 @@ UNKNOWN_SPREAD = 0.3  # of a single value, and ever less as it is repeated
 KNEE = 2.0  # spreads; beyond it values are compressed
 FARTHEST = 12.0  # in compressed units: about 400 spreads
 LOG_FLOOR = 0.1  # in roots: a hundredth of the mean
+LEAST_IMPORTANCE, MOST_IMPORTANCE = 0.2, 3.0
 TINY = 1e-30
 
 
@@ -64,6 +65,19 @@ class Ruler:
     def undo(self, readings: Cells) -> Cells:
         roots = self.root(readings)
         return self.size * np.where(self.signed, roots, roots * np.abs(roots))
+
+    def importance(self, recent: Float[np.ndarray, "lag origin node"]) -> PerNode:
+        """The size of the ruler's unit in the data's units, over the node's usual variation.
+
+        Errors are judged in the data's units, so a peak matters more than a lull. As the weight depends on the past
+        alone, a loss is still least at the true quantiles.
+        """
+        seen = ~np.isnan(recent)
+        count, values = np.maximum(seen.sum(0), 1).astype(np.float32), np.where(seen, recent, 0)
+        variation = (np.abs(values - values.sum(0) / count) * seen).sum(0) / count
+        unit = (self.undo(np.ones_like(variation)) - self.undo(-np.ones_like(variation))) / 2
+        importance = (unit / np.where(variation > 0, variation, np.inf)).clip(LEAST_IMPORTANCE, MOST_IMPORTANCE)
+        return np.where(self.size > 0, importance, 0)
 
 
 def compress(spreads: Cells) -> Cells:

@@ -1,4 +1,4 @@
-"""A few small steps of training on real histories, mixed with simulations so that the intervals stay wide enough."""
+"""A few small steps of training on related histories, mixed with simulations so that the intervals stay wide enough."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ DRAWS, GROUPS_A_DRAW, SETS = 60, 12, 15  # of the real examples, and of the simu
 CUT_SHORT = 0.5  # how often a history loses its start, so that the network does not count on a long one
 
 
-def tuned(weights: Weights, histories: Sequence[Series], seasons: Seasons, task: Task, label: str) -> Weights:
+def taught(weights: Weights, histories: Sequence[Series], seasons: Seasons, task: Task) -> Weights:
     rng = task.rng(Stream.PRIOR_TUNING)
     sizes = np.array([np.sqrt(np.sum(series.lengths - 1)) for series in histories])
     if not sizes.any():
@@ -38,7 +38,7 @@ def tuned(weights: Weights, histories: Sequence[Series], seasons: Seasons, task:
         return joined([examples.take(rng.integers(len(examples.inputs), size=count)) for examples, count in parts])
 
     start = {name: array.astype(np.float32) for name, array in weights.items()}
-    return train(start, loss, batch, cosine(RATE, STEPS, WARM_UP), Optimiser(), task.monitor, label, check_every=40)
+    return train(start, loss, batch, cosine(RATE, STEPS, WARM_UP), Optimiser(), task.monitor, "prior", check_every=40)
 
 
 def _examples(series: Series, seasons: Seasons, horizon: int, rng: np.random.Generator) -> Examples:
