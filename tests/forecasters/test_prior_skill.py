@@ -153,8 +153,7 @@ def test_tuning_learns_from_the_training_part_and_then_from_all():
     values = task.everything.values.copy()
     values[:, task.train.lengths[0] :] = echoes(2, 200, 8, sign=1).values[:, task.train.lengths[0] :]
     spoilt = task.on(task.train, task.everything.with_values(values))
-    first = tuned.adjusted(spoilt.train, spoilt, [tuned.adjustment.penalty])[0]
-    np.testing.assert_array_equal(first.adjustment.weights, tuned.adjustment.weights)
+    np.testing.assert_array_equal(fit_tuned(spoilt).adjustment.moments, tuned.adjustment.moments)
     assert loss_on(tuned.refit(spoilt), fresh) > 1.02 * loss_on(tuned.refit(task), fresh)
 
 

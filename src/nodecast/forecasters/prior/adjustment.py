@@ -5,8 +5,9 @@ The network never learnt from the user's data, so its errors at every origin of 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -23,6 +24,7 @@ from nodecast.seeds import Stream
 
 ByLead = Float[np.ndarray, "origin node lead"]
 Inputs = Float[np.ndarray, "origin node lead _input"]
+Reader = Callable[[Origins, int, Int[np.ndarray, " lead"]], Reading]  # of a target, at some leads
 
 BAND = np.searchsorted(LEVELS, [0.2, 0.8])  # its width says how unsure the network is
 BLOCK_EDGES = np.array([0, 1, 2, 3, 4, 7, 14, 28, 56])  # each variable's past is read as means between these lags
@@ -38,36 +40,48 @@ SHORTEST_PAST = 8  # steps, where the history has three times as many
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    weights: Float[np.ndarray, "target input"]
-    penalty: float
+    moments: Float[np.ndarray, "target column column"]  # weighted sums of products of the inputs and, last, the miss
     horizon: int
+    penalty: float = 1.0  # on each input, by its own size
+
+    @classmethod
+    def fit(cls, read: Reader, origins: Origins, task: Task) -> Adjustment:
+        """A sample of the origins and nodes stands for all of them, so that later ones can be added."""
+        leads, series = np.linspace(1, task.horizon, min(task.horizon, MOST_LEADS)).round().astype(int), origins.series
+        parts = _sample(origins, len(leads), task.rng(Stream.PRIOR_TUNING))
+        moments = [
+            sum(_moments(read(part, target, leads), target, task.horizon) for part in parts)
+            for target in range(series.targets)
+        ]
+        share = sum(len(part) * part.series.nodes for part in parts) / (len(origins) * series.nodes)
+        return cls((np.array(moments) / share).astype(np.float32), task.horizon)
 
     def shift(self, reading: Reading, target: int) -> ByLead:
         """On the reading's ruler. It fades beyond the leads that it was learnt at."""
-        shift = inputs_of(reading, self.horizon) @ self.weights[target].astype(np.float32)
+        shift = _inputs(reading, self.horizon) @ self._weights[target]
         return shift * np.minimum(self.horizon / reading.history.leads, 1)
 
-
-class Misses:
-    """The network's misses of one target, ready to be regressed at any penalty."""
-
-    def __init__(self, readings: Iterable[Reading], target: int, horizon: int) -> None:
-        moments = sum(_moments(reading, target, horizon) for reading in readings)
-        self.gram, self.products = moments[:-1, :-1], moments[:-1, -1]
-
-    def solve(self, penalty: float) -> Float[np.ndarray, " input"]:
-        """Each input is penalised by its own size."""
-        sizes = np.diag(self.gram) + SMALLEST_INPUT * np.diag(self.gram).max() + TINY
-        return STRIDE * np.linalg.solve(self.gram + penalty * np.diag(sizes), self.products)
+    @cached_property
+    def _weights(self) -> Float[np.ndarray, "target input"]:
+        grams, products = self.moments[:, :-1, :-1].astype(float), self.moments[:, :-1, -1:]
+        sizes = np.diagonal(grams, axis1=1, axis2=2)
+        sizes = sizes + SMALLEST_INPUT * sizes.max(1, keepdims=True) + TINY
+        penalties = self.penalty * sizes[:, None] * np.eye(sizes.shape[1])
+        return (STRIDE * np.linalg.solve(grams + penalties, products)[..., 0]).astype(np.float32)
 
 
-def lessons(series: Series, task: Task) -> list[Origins]:
-    """Origins from all over the history, in parts. Nodes err together, so each part has only some of them."""
+def lessons(series: Series, task: Task, ahead: int) -> Origins:
+    """The origins with a fair past, and `ahead` rows after them."""
     past = task.window or min(SHORTEST_PAST, int(series.lengths.max()) // 3 + 1)
-    origins = Origins.between(series, past - 1, (task.horizon + 1) // 2)
-    nodes = min(series.nodes, NODES_A_PART)
-    origins = origins[np.flatnonzero(origins.rows >= 0)].thin(MOST_CELLS // (len(leads_to_learn(task.horizon)) * nodes))
-    count, rng = -(-len(origins) * nodes // ROWS_A_PART), task.rng(Stream.PRIOR_TUNING)
+    origins = Origins.between(series, past - 1, ahead)
+    return origins[np.flatnonzero(origins.rows >= 0)]
+
+
+def _sample(origins: Origins, leads: int, rng: np.random.Generator) -> list[Origins]:
+    """Nodes err together, so more times teach more than more nodes: each part has only some nodes."""
+    series, nodes = origins.series, min(origins.series.nodes, NODES_A_PART)
+    origins = origins.thin(MOST_CELLS // (leads * nodes))
+    count = -(-len(origins) * nodes // ROWS_A_PART)
     if nodes == series.nodes:
         return [origins[part::count] for part in range(count)]
     chosen = (np.sort(rng.choice(series.nodes, nodes, replace=False)) for _ in range(count))
@@ -75,11 +89,7 @@ def lessons(series: Series, task: Task) -> list[Origins]:
     return [origins[part::count].on(some) for part, some in enumerate(parts)]
 
 
-def leads_to_learn(horizon: int) -> Int[np.ndarray, " lead"]:
-    return np.linspace(1, horizon, min(horizon, MOST_LEADS)).round().astype(int)
-
-
-def inputs_of(reading: Reading, horizon: int) -> Inputs:
+def _inputs(reading: Reading, horizon: int) -> Inputs:
     """All are in the ruler's units, as the shift is."""
     median, band = reading.quantiles[..., MEDIAN, None], _band(reading)[..., None]
     knots = np.linspace(0, 1, LEAD_KNOTS)
@@ -90,13 +100,12 @@ def inputs_of(reading: Reading, horizon: int) -> Inputs:
 
 
 def _moments(reading: Reading, target: int, horizon: int) -> Float[np.ndarray, "column column"]:
-    """Weighted sums of products of the inputs and, last, the miss."""
     ruler = reading.features.ruler
     truth = ruler.read(future(reading.origins, target, reading.history.leads)).transpose(1, 2, 0)
     misses = truth - reading.quantiles[..., MEDIAN]
     weights = ruler.importance(reading.history.recent)[..., None] / (np.abs(misses) + SMALL_MISS * _band(reading))
     known = weights > 0
-    rows = np.concatenate([inputs_of(reading, horizon), misses[..., None]], -1)[known]
+    rows = np.concatenate([_inputs(reading, horizon), misses[..., None]], -1)[known]
     rows *= np.sqrt(weights[known, None])
     return (rows.T @ rows).astype(float)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from nodecast.data.windows import Origins
@@ -34,9 +36,11 @@ def fit_prior(task: Task) -> Prior:
 
 
 def fit_tuned(task: Task, start: Prior | None = None) -> Prior:
-    best, *weaker = (start or fit_prior(task)).adjusted(task.train, task, PENALTIES)
-    least = _loss(best, task, task.held_out)
-    for trial in weaker:
+    best = (start or fit_prior(task)).adjusted(task.train, task, PENALTIES[0])
+    assert best.adjustment is not None
+    least, adjustment = _loss(best, task, task.held_out), best.adjustment
+    for penalty in PENALTIES[1:]:
+        trial = replace(best, adjustment=replace(adjustment, penalty=penalty))
         if (loss := _loss(trial, task, task.held_out)) >= (1 - CLEAR_GAIN) * least:
             break
         best, least = trial, loss

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
@@ -16,10 +15,11 @@ from nodecast.data.node_change import NodeChange
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import LEVELS, MEDIAN, Forecaster, Outlook
-from nodecast.forecasters.prior.adjustment import Adjustment, Misses, leads_to_learn, lessons
+from nodecast.forecasters.prior.adjustment import Adjustment, lessons
 from nodecast.forecasters.prior.history import Seasons
 from nodecast.forecasters.prior.reading import Reading
 from nodecast.nn.prior import Weights
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 
 MOST_SPEAKERS = 256  # of a larger network, so many nodes speak for all
@@ -49,22 +49,22 @@ class Prior(Forecaster):
     def refit(self, task: Task) -> Self:
         """The whole history may show a season that the training part was too short for."""
         prior = self if task.window else replace(self, seasons=Seasons.of(task.everything))
-        if self.adjustment is None:
-            return prior
-        return prior.adjusted(task.everything, task, [self.adjustment.penalty])[0]
+        return prior if self.adjustment is None else prior.adjusted(task.everything, task, self.adjustment.penalty)
 
-    def adjusted(self, series: Series, task: Task, penalties: Sequence[float]) -> list[Self]:
-        """Tuned on `series`, at each penalty."""
-        leads, parts = leads_to_learn(task.horizon), lessons(series, task)
-        misses = [
-            Misses((self._read(part, target, leads) for part in parts), target, task.horizon)
-            for target in range(series.targets)
-        ]
-        solutions = (np.stack([each.solve(penalty) for each in misses]) for penalty in penalties)
-        return [
-            replace(self, adjustment=Adjustment(weights, penalty, task.horizon))
-            for weights, penalty in zip(solutions, penalties, strict=True)
-        ]
+    def update(self, task: NewRows) -> Self:
+        """The adjustment adds the origins whose futures have now come to those that it knows."""
+        if self.adjustment is None:
+            return self.refit(task)
+        origins = lessons(task.everything, task, task.horizon)
+        origins = origins[np.flatnonzero(origins.rows + task.horizon >= task.known[origins.runs])]
+        if not len(origins):
+            return self
+        moments = self.adjustment.moments + Adjustment.fit(self._read, origins, task).moments
+        return replace(self, adjustment=replace(self.adjustment, moments=moments))
+
+    def adjusted(self, series: Series, task: Task, penalty: float) -> Self:
+        origins = lessons(series, task, (task.horizon + 1) // 2)
+        return replace(self, adjustment=replace(Adjustment.fit(self._read, origins, task), penalty=penalty))
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         return self
