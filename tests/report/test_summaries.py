@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nodecast as nc
+from nodecast.data.timeaxis import TimeAxis
 from nodecast.report import page
 from nodecast.report.curves import rounded
 from nodecast.report.findings import Findings
@@ -136,4 +137,8 @@ def test_a_chart_can_tell_a_series_values_apart(level, spread, power):
 
 @pytest.mark.parametrize("text", ["2024-03-31", "2024-03-31 14:05", "2024-03-31 14:05:30"])
 def test_times_are_on_the_datas_own_clock(text):
-    assert time_texts(pd.DatetimeIndex([text], tz="Asia/Kolkata")) == [text]
+    assert time_texts(pd.DatetimeIndex([text], tz="Asia/Kolkata"), TimeAxis("second")) == [text]
+
+
+def test_numeric_times_are_no_longer_than_their_step_needs():
+    assert time_texts(pd.Index([1990, 115 / 19, 0.25]), TimeAxis(step=5 / 19)) == ["1990", "6.0526", "0.25"]

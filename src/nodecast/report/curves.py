@@ -137,7 +137,7 @@ def _apart(ends: pd.Series, times: Times, most_rows: int) -> Shaped[np.ndarray, 
 
 def _clock(axis: TimeAxis, times: Times, origins: list[int]) -> dict[str, Any]:
     """Dates are placed by the model's steps, which leave out closed times."""
-    steps, labels = axis.positions(times).round(6) if axis.dated else times, time_texts(axis.labels(times))
+    steps, labels = axis.positions(times).round(6) if axis.dated else times, time_texts(axis.labels(times), axis)
     return {"dated": axis.dated, "unit": time_unit(axis), "steps": steps.tolist(), "labels": labels, "origins": origins}
 
 

@@ -61,7 +61,7 @@ def _conclusion(scores: pd.DataFrame) -> str:
 def _dates(backtest: Backtest) -> str:
     rows = backtest.forecasts.dropna(subset="truth")
     ends = [rows["cutoff"].min(), rows["cutoff"].max(), rows["time"].min(), rows["time"].max()]
-    first_cutoff, last_cutoff, first, last = time_texts(pd.Index(ends))
+    first_cutoff, last_cutoff, first, last = time_texts(pd.Index(ends), backtest.panel.axis)
     count = rows["cutoff"].nunique()
     made = f"at {first_cutoff}" if count == 1 else f"at {count:,} times from {first_cutoff} to {last_cutoff}"
     runs = f" in {counted(rows['run'].nunique(), 'run')}" if len(backtest.panel.runs) > 1 else ""

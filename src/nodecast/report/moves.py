@@ -23,7 +23,7 @@ def by_series(cells: Shaped[np.ndarray, "run time node variable"]) -> Shaped[np.
 
 
 def series_table(history: Panel) -> pd.DataFrame:
-    """A row for each run, node and target, with its `latest` value, and the `digits` that show it change."""
+    """A row for each run, node and target, with its `latest` value and the `digits` that show it change."""
     targets = history.roles.targets
     values = by_series(history.values[..., [history.variables.index(name) for name in targets]])
     names = pd.MultiIndex.from_product([history.runs, history.nodes, targets], names=["run", "node", "variable"])
@@ -32,6 +32,7 @@ def series_table(history: Panel) -> pd.DataFrame:
     low, high = np.fmin.reduce(recent, 1), np.fmax.reduce(recent, 1)
     return names.to_frame(index=False).assign(
         latest=recent[:, 0],
+        silent=last < history.lengths.repeat(len(values) // len(history.runs)) - 1,
         range=high - low,
         positive=low >= 0,
         whole=np.all(np.isnan(recent) | (recent == recent.round()), 1),
@@ -42,11 +43,13 @@ def series_table(history: Panel) -> pd.DataFrame:
 def moves_table(forecast: Forecast) -> pd.DataFrame:
     """The series table with `before`, `after`, their `change` and its `share`, and a `direction` of 1, -1 or 0.
 
+    `low` and `high` are the 80% interval of a forecast, or of a what-if's change.
     A forecast is read at its end. A what-if is read where it differs most, as a push may have faded by the end.
     """
     table, values = series_table(forecast.history), by_series(forecast.values)
     times = by_series(np.broadcast_to(forecast.times[:, :, None, None], forecast.values.shape))
     low, high = map(by_series, (forecast.difference or forecast).quantiles([1 - LIKELY, LIKELY]))
+    bounds = [by_series(bound) for bound in (forecast.difference or forecast).interval(80)]
     if forecast.baseline:
         before = by_series(forecast.baseline.values)
         steps = np.nan_to_num(np.abs(values - before)).argmax(1)
@@ -58,12 +61,14 @@ def moves_table(forecast: Forecast) -> pd.DataFrame:
     unseen = np.abs(start) * 10.0 ** -table["digits"]  # as a flat series has no range
     matters = np.abs(change) > np.maximum(NEGLIGIBLE * table["range"], unseen).to_numpy()
     rises, falls = (change > 0) & (_at(low, steps) > 0), (change < 0) & (_at(high, steps) < 0)
-    when = time_texts(forecast.axis.labels(_at(times, steps)))
+    when = time_texts(forecast.axis.labels(_at(times, steps)), forecast.axis)
     return table.assign(
         before=start,
         after=end,
         change=change,
         share=change / np.where(table["positive"] & (start > 0), start, np.nan),
+        low=_at(bounds[0], steps),
+        high=_at(bounds[1], steps),
         matters=matters,
         total=table["node"].isin(forecast.totals),
         changed=table["node"].isin(forecast.changed_nodes),

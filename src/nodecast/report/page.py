@@ -23,6 +23,11 @@ from nodecast.report.wording import quantity
 
 MOST_SERIES = 5000
 MOST_VALUES = 5_000_000  # of a forecast and its history, so that a long horizon leaves the page quick
+SERIES_FIELDS = (  # that the scripts read, where the table has them
+    *("run", "node", "variable", "latest", "digits", "whole"),
+    *("after", "change", "share", "direction", "total", "changed"),
+    *("ratio", "cover95"),
+)
 
 
 def write_report(
@@ -48,10 +53,12 @@ def write_report(
         series = _shown(table, forecast)
         charts = forecast_charts(series, history, forecast, on_clock(model.schema, truth) if truth else None)
     findings = Findings.of(backtest, model.name) if backtest else None
+    if backtest and findings:
+        series = _with_scores(series, backtest, findings.model)
     network = network_section(model, history, forecast.totals if forecast else model.schema.total_names)
     data = {
         "kind": "what-if" if what_if else "forecast" if forecast else "history",
-        "series": _records(_with_scores(series, backtest, findings.model) if backtest and findings else series),
+        "series": _records(series.filter(SERIES_FIELDS).reset_index(names="id")),
         "quantities": [[name, quantity(history.roles, name)] for name in history.roles.targets],
         "forecast": charts,
         "backtest": _backtest_data(series, backtest, findings.model) if backtest and findings else None,
@@ -102,7 +109,7 @@ def _with_scores(series: pd.DataFrame, backtest: Backtest, model: str) -> pd.Dat
     keys = ["run", "node", "variable"]
     scores = backtest.scores_by(*keys)
     own = scores.assign(ratio=against_naive(scores, keys)).query("model == @model")
-    return series.join(own.set_index(keys)[["mae", "ratio", "cover80", "cover95"]], on=keys)
+    return series.join(own.set_index(keys)[["ratio", "cover95"]], on=keys)
 
 
 def _backtest_data(series: pd.DataFrame, backtest: Backtest, model: str) -> dict[str, Any]:
@@ -111,6 +118,5 @@ def _backtest_data(series: pd.DataFrame, backtest: Backtest, model: str) -> dict
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows for JSON, each with its `id`."""
-    table = table.drop(columns=["range", "positive", "matters"], errors="ignore").reset_index(names="id")
+    """Rows for JSON, which has no NaN."""
     return table.astype(object).where(table.notna() & ~table.isin([np.inf, -np.inf]), None).to_dict("records")

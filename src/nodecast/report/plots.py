@@ -14,13 +14,14 @@ from nodecast.errors import require_known
 from nodecast.panel import Panel
 from nodecast.pipeline.forecast import Forecast
 from nodecast.report.style import BLUE, INK, MUTED, ORANGE, Picture, grid, plain
+from nodecast.report.wording import quantity
 
 if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest
 
 MOST_PANELS = 12
 FEWEST_FOR_A_LINE = 3  # fewer forecasts get markers
-HORIZONS_SHOWN, FEWEST_ROWS_SHOWN = 4, 60  # of the history
+HORIZONS_SHOWN, FEWEST_ROWS_SHOWN = 3, 16  # of the history, which leaves the forecast room
 
 
 def shown_history(forecast: Forecast) -> int:
@@ -89,8 +90,9 @@ def plot_forecast(
             )
         axis.set_title(plain(node), fontsize=10, loc="left")
         if forecast.axis.dated:
-            locator = dates.AutoDateLocator(minticks=3, maxticks=6)
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)
             axis.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=ahead.tz))
+    figure.supylabel(plain(quantity(forecast.history.roles, variable)), fontsize=10)
     figure.legend(
         *axes[0].get_legend_handles_labels(),
         loc="outside upper center",

@@ -1,7 +1,7 @@
 // A chart's frame: its axes, and the readout that follows a pointer, a finger or the arrow keys.
 
-const LETTER_WIDTH = 7.3, LINE_HEIGHT = 14; // pixels, of the axes' text
-const TICK_SPACING = 55, LABEL_GAP = 8, READOUT_GAP = 12;
+const LETTER_WIDTH = 7, LINE_HEIGHT = 14; // pixels, of the axes' text
+const TICK_SPACING = 55, LABEL_GAP = 6, READOUT_GAP = 12;
 const HEADROOM = 0.04; // of the values' range
 
 const scale = ([from, to], [start, end]) => value => start + (end - start) * (value - from) / (to - from || 1);
@@ -20,7 +20,7 @@ function paddedExtent(values) {
   return [low >= 0 ? Math.max(low - margin, 0) : low - margin, high + margin];
 }
 
-/** The `step` and `lines` of each label that has room. Dates are the data's own, going out from the `anchor` row. */
+/** The `step` and `lines` of each label that has room. Dates are the data's own: the `anchor` row's, the last, and others. */
 function timeTicks(clock, rows, anchor, across, width) {
   const [first, last] = [rows[0], rows.at(-1)].map(row => clock.steps[row]);
   const tick = (step, label) => {
@@ -32,12 +32,9 @@ function timeTicks(clock, rows, anchor, across, width) {
     const count = Math.min(Math.max(width / (2 * ofRow(anchor).half + TICK_SPACING), 1), rows.length - 1);
     return roundTicks(first, last, count).map(step => tick(step, exact(step).replaceAll(",", "")));
   }
-  const kept = [ofRow(anchor)];
-  for (const side of [rows.filter(row => row > anchor), rows.filter(row => row < anchor).reverse()]) {
-    let previous = kept[0];
-    for (const next of side.map(ofRow)) {
-      if (Math.abs(next.middle - previous.middle) >= next.half + previous.half + LABEL_GAP) kept.push(previous = next);
-    }
+  const kept = [], outwards = rows.toSorted((one, other) => Math.abs(one - anchor) - Math.abs(other - anchor));
+  for (const next of [anchor, rows.at(-1), ...outwards].map(ofRow)) {
+    if (kept.every(other => Math.abs(next.middle - other.middle) >= next.half + other.half + LABEL_GAP)) kept.push(next);
   }
   return kept;
 }
