@@ -44,7 +44,7 @@ ON_ARRAYS: Functions = {
     "tanh": np.tanh,
     "**": _power,
 }
-_OPERATORS = {
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,

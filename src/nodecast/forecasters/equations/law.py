@@ -33,6 +33,10 @@ class Term:
         return tuple(dict.fromkeys(name for _, formula in self.rates for name in names_in(formula)))
 
     @property
+    def constants(self) -> set[str]:
+        return {key for kind, _, key in map(meaning, self.names) if kind == "constant"}
+
+    @property
     def is_link(self) -> bool:
         return self.nodes.shape[1] > 1
 
@@ -62,22 +66,36 @@ class Law:
     constant_errors: dict[str, Float[np.ndarray, " node"]] = field(default_factory=dict)
     hidden: str = ""  # what the last coordinate is, if it is not measured
 
+    @cached_property
+    def acting(self) -> tuple[Term, ...]:
+        """The terms without the entries whose weight is zero."""
+        used = [term.kept(np.count_nonzero(np.atleast_2d(term.weights), 0) > 0) for term in self.terms]
+        return tuple(term for term in used if len(term.nodes))
+
+    def links(self, nodes: int) -> Bool[np.ndarray, "target source"]:
+        links = np.zeros((nodes, nodes), bool)
+        for term in self.acting:
+            links[term.nodes[:, :1], term.nodes[:, 1:]] = True
+        return links
+
     def slope(self, state: State, drivers: Drivers) -> State:
         slope = np.zeros(state.shape)
-        for term in self.terms:
+        for term in self.acting:
             values = self.values(term, state, drivers)
             for coordinate, formula in term.rates:
                 parts = term.weights * evaluate(formula, values)
                 term.add_up(np.broadcast_to(parts, (*state.shape[:-2], len(term.nodes))), slope[..., coordinate])
         return slope
 
-    def values(self, term: Term, state: np.ndarray, drivers: np.ndarray) -> dict[str, np.ndarray]:
-        """What each name of a term stands for, with a last axis of entries."""
+    def values(
+        self, term: Term, state: np.ndarray, drivers: np.ndarray, roles: Sequence[np.ndarray] | None = None
+    ) -> dict[str, np.ndarray]:
+        """What each name of a term stands for, with a last axis of entries, or at the nodes given for each role."""
         values = {}
         for name in term.names:
             kind, role, key = meaning(name)
             by_node = self.constants[key] if kind == "constant" else (state if kind == "state" else drivers)[..., key]
-            values[name] = by_node[..., term.nodes[:, role]]
+            values[name] = by_node[..., term.nodes[:, role] if roles is None else roles[role]]
         return values
 
     def entry(
