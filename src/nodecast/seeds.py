@@ -17,3 +17,4 @@ class Stream(IntEnum):
     BLEND = 10
     CALIBRATION = 11
     LINK_HALVES = 12
+    LAW_DRAWS = 20

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 AUTO = "auto"  # a blend of those of the following models that suit the data, which it tries in this order
 QUICK = ("last-value", "seasonal", "ridge", "ridge-across", "prior", "prior-tuned")
-SLOW = ("direct", "network-ode")  # these need JAX and take seconds, so they are tried only where they can win
+SLOW = ("equations", "direct", "network-ode")  # these take seconds, so they are tried only where they can win
 
 MODELS = {
     "last-value": "nodecast.forecasters.naive:LAST_VALUE",
@@ -20,6 +20,7 @@ MODELS = {
     "prior": "nodecast.forecasters.prior.fitting:PRIOR",
     "prior-tuned": "nodecast.forecasters.prior.fitting:PRIOR_TUNED",
     "direct": "nodecast.forecasters.direct.search:DIRECT",
+    "equations": "nodecast.forecasters.equations.model:EQUATIONS",
     "network-ode": "nodecast.forecasters.network_ode.model:NETWORK_ODE",
     "tagode": "nodecast.forecasters.published.tagode:TAGODE",
     "tagode-ve": "nodecast.forecasters.published.tagode:TAGODE_VE",
