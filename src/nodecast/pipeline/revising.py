@@ -19,7 +19,7 @@ from nodecast.pipeline.schema import Schema
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.revisions import FEWEST_REPORTS, SETTLED, Ages, Report, Revisions
 
-MOST_VERSIONS = 32  # reporting changes its ways, so older ones are left out
+MOST_VERSIONS = 32  # the latest
 AS_REPORTED = "last-value"  # the baseline repeats what was reported
 
 

@@ -40,10 +40,10 @@ class NewRows(Task):
     ) -> Self:
         lengths, longest = series.lengths, int(series.lengths.max())
         by_run = bool(np.sum(lengths > 1) >= FEWEST_RUNS)
-        if not by_run:  # a fit would look no further back either
-            known = np.maximum(known, lengths - np.maximum(np.ceil(HELD_OUT_TIME * lengths).astype(int), horizon))
         least_history = window or min(default_window(longest, horizon), int(FIRST_ORIGIN * longest) + 1)
         first = np.maximum(known - horizon, least_history - 1)
+        if not by_run:  # a fit would look no further back either
+            first = np.maximum(first, lengths - np.ceil(HELD_OUT_TIME * lengths).astype(int) - horizon)
         origins = Origins.between(series, first, 1)
         # A wholly new run is forecast as a held-out one is, a whole horizon at a time.
         last = np.where(known > 0, lengths, np.maximum(lengths - 1 - horizon, first))

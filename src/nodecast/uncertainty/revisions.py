@@ -19,9 +19,11 @@ FEWEST_REPORTS = 3  # of one age, each with a later version to compare with
 FLOOR = 0.1  # of a series' mean, so that a revision from zero is not endless
 PRIOR_REPORTS = 2.0  # a node's own scatter starts from that of all nodes, as if seen so often
 WILDEST = 1.0  # of the value, so that one restatement does not set the scatter
-MEDIAN_VARIANCE = np.pi**2 / 4  # of a median, times the count, over the squared mean absolute deviation
+FEWEST_TAMED = 5  # reports, from which the extreme ones can be spared
+HALF_LIVES = (32, 8, 3)  # in reports: reporting changes its ways
 
 Ages = Int[np.ndarray, "run time"]  # steps before the newest row; negative for a row that is not there yet
+Changes = Float[np.ndarray, "report _node target"]
 ByAge = Float[np.ndarray, "age #node target"]
 
 
@@ -104,21 +106,45 @@ def _floor(mean: Moment, spread: Moment, signed: Bool[np.ndarray, " target"]) ->
     return np.where(signed | (mean <= 0), spread, FLOOR * mean)
 
 
-def _usual(changes: Float[np.ndarray, "report node target"]) -> tuple[Moment, Moment]:
-    """Each node's median change and its scatter, drawn towards all nodes' as far as chance explains the rest."""
+def _usual(changes: Changes) -> tuple[Moment, Moment]:
+    """Each node's mean change and its scatter, drawn towards all nodes' as far as chance explains the rest."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a node may have no report
-        counts, own = np.sum(~np.isnan(changes), 0), np.nanmedian(changes, 0)
-        variance = MEDIAN_VARIANCE * _scatter(changes - own, counts) ** 2 / np.maximum(counts - 1, 1)
-        common = np.nanmean(own, 0)
-        between = np.maximum(np.nanmean((own - common) ** 2 - variance, 0), 0)
-        # The nodes of one version are revised together, so the versions say how sure the common change is.
-        by_version = np.nanmean(changes.clip(-WILDEST, WILDEST), 1)
-        doubt = np.nanvar(by_version, 0, ddof=1) / np.sum(~np.isnan(by_version), 0)
+        tamed = _without_extremes(changes)
+        overall = np.nanmean(tamed, 1, keepdims=True)  # the nodes of one version are revised together
+        weights = _recency(overall[:, 0])[:, None, None]
+        common, doubt = _mean_and_doubt(overall, weights)
         common = np.nan_to_num(common * np.maximum(1 - doubt / (common**2 + 1e-300), 0))
-        shifts = common + np.nan_to_num((own - common) * between / (between + variance + 1e-300))
-        return shifts, np.nan_to_num(_scatter(changes - shifts, counts))
+        own, doubt = _mean_and_doubt(tamed - overall, weights)
+        between = np.maximum(np.nanmean(own**2 - doubt, 0), 0)
+        shifts = common + np.nan_to_num(own * between / (between + doubt + 1e-300))
+        sizes, seen = np.minimum(np.abs(changes - shifts), WILDEST), weights * ~np.isnan(changes)
+        totals, counts = np.nansum(weights * sizes, 0), seen.sum(0)
+        scatter = (totals + PRIOR_REPORTS * totals.sum(0) / counts.sum(0)) / (counts + PRIOR_REPORTS)
+        return shifts, np.nan_to_num(scatter)
 
 
-def _scatter(gaps: Float[np.ndarray, "report node target"], counts: Int[np.ndarray, "node target"]) -> Moment:
-    sizes = np.minimum(np.abs(gaps), WILDEST)
-    return (np.nansum(sizes, 0) + PRIOR_REPORTS * np.nanmean(sizes, (0, 1))) / (counts + PRIOR_REPORTS)
+def _without_extremes(changes: Changes) -> Changes:
+    """A node's lowest and highest change count as its next lowest and highest."""
+    ordered, counts = np.sort(changes, 0), np.sum(~np.isnan(changes), 0, keepdims=True)  # blanks come last
+    spared = (counts >= FEWEST_TAMED).astype(int)
+    return changes.clip(*(np.take_along_axis(ordered, rank, 0) for rank in (spared, counts - 1 - spared)))
+
+
+def _recency(overall: Float[np.ndarray, "report target"]) -> Float[np.ndarray, " report"]:
+    """Weights that fade with the half-life that would have foretold each report's changes best from those before."""
+    overall, back = np.nan_to_num(overall), np.subtract.outer(np.arange(len(overall)), np.arange(len(overall)))
+
+    def miss(half_life: float) -> float:
+        weights = np.tril(0.5 ** (np.abs(back) / half_life), -1)[1:]
+        return float(np.abs(weights @ overall / weights.sum(1, keepdims=True) - overall[1:]).sum())
+
+    return 0.5 ** (back[-1] / min(HALF_LIVES, key=miss))
+
+
+def _mean_and_doubt(changes: Changes, weights: Float[np.ndarray, "report 1 1"]) -> tuple[Moment, Moment]:
+    """The weighted mean, and its variance."""
+    weights = weights * ~np.isnan(changes)
+    weights = weights / weights.sum(0)
+    mean, concentration = np.nansum(weights * changes, 0), np.sum(weights**2, 0)
+    variance = np.nansum(weights * (changes - mean) ** 2, 0) / (1 - concentration)
+    return mean, variance * concentration
