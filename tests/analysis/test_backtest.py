@@ -1,4 +1,5 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from utilsforecast.evaluation import evaluate
 from utilsforecast.losses import mae
 
 import nodecast as nc
+from nodecast.analysis import trial
 from nodecast.analysis.cluster import Lost
 from nodecast.analysis.jobs import run_jobs
 
@@ -15,7 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Only about")
 
 def test_each_truth_belongs_to_its_node_and_time():
     rows = [(t, str(base), base + t) for base, start in ((100, 0), (200, 9), (300, 22)) for t in range(start, 50)]
-    table = nc.backtest(nc.Panel.from_frame(pd.DataFrame(rows, columns=["time", "node", "y"])), 4, "ridge").to_frame()
+    table = nc.backtest(
+        nc.Panel.from_frame(pd.DataFrame(rows, columns=["time", "node", "y"])), 4, "ridge", folds=3
+    ).to_frame()
     assert set(table["model"]) == {"ridge", "last-value"} and sorted(set(table["cutoff"])) == [37, 41, 45]
     assert (table["truth"] == table["node"].astype(int) + table["time"]).all()
     assert (table["time"] - table["cutoff"] == table["lead"]).all() and table["lead"].min() == 1
@@ -97,4 +101,66 @@ def test_the_jobs_do_not_each_carry_the_data(monkeypatch):
 
 def test_too_many_folds_are_refused(counts):
     with pytest.raises(nc.NodecastError, match="fewer folds"):
-        nc.backtest(counts, 30, "ridge")
+        nc.backtest(counts, 30, "ridge", folds=3)
+
+
+def test_a_model_is_fitted_once_and_updated_at_the_other_cutoffs(counts):
+    with mock.patch.object(trial, "fit", wraps=trial.fit) as fit:
+        result = nc.backtest(counts, 4, "ridge")
+    rows = result.to_frame().query("model == 'ridge'")
+    assert fit.call_count == 2 and rows["cutoff"].nunique() == 12
+    assert result.dates == ("2024-01-13", "2024-06-15", "2024-07-13") and "12 cutoffs" in result.conclusion
+    first, second = (int(np.sum(counts.times <= cutoff)) for cutoff in rows["cutoff"].unique()[:2].to_numpy())
+    history = counts.select(lengths=second)
+    forecast = nc.fit(counts.select(lengths=first), 4, model="ridge").update(history).forecast(history)
+    np.testing.assert_allclose(rows.query("fold == 2")["hi-80"], forecast.to_frame()["hi-80"])
+
+
+def test_the_hubs_score_is_the_weighted_sum_of_eleven_interval_scores(counts):
+    """By its definition in Bracher et al. (2021)."""
+    history, truth = counts.select(lengths=76), counts.values[:, 76:]
+    forecast = nc.fit(history, 4, model="ridge").forecast(history)
+    total = np.abs(truth - forecast.quantiles([0.5])[0]) / 2
+    for alpha in (0.02, 0.05, *np.arange(1, 10) / 10):
+        low, high = forecast.quantiles([alpha / 2, 1 - alpha / 2])
+        total += alpha / 2 * (high - low + 2 / alpha * ((low - truth).clip(0) + (truth - high).clip(0)))
+    assert nc.backtest(counts, 4, "ridge", folds=1).scores["wis23"][0] == pytest.approx(total.mean() / 11.5)
+
+
+def test_a_saved_model_is_scored_as_it_is_on_what_is_new_to_it(counts, weekly, invoke, tmp_path):
+    model = nc.fit(counts.select(lengths=60), 4, model="ridge")
+    rows = nc.backtest(counts, models=model).to_frame().query("model == 'ridge (saved)'")
+    assert rows["cutoff"].min() == counts.times[0, 59]
+    last = model.forecast(counts.select(lengths=76)).to_frame()
+    np.testing.assert_array_equal(rows.query("fold == 12")["forecast"], last["forecast"])
+    with pytest.raises(nc.NodecastError, match="newer rows"):
+        nc.backtest(counts.select(lengths=60), models=model)
+    model.save(tmp_path / "model")
+    weekly.to_csv(tmp_path / "cases.csv", index=False)
+    assert "ridge (saved)," in invoke("backtest", "cases.csv", "--from", "model").stdout
+
+
+def test_a_saved_model_is_scored_on_the_runs_that_it_has_not_seen():
+    runs = np.random.default_rng(0).standard_normal((12, 20, 3)).cumsum(1)
+    model = nc.fit(nc.Panel.from_array(runs[:6]), 3, model="ridge")
+    for given, scored in ((runs[:9], "678"), (runs[6:], "012345")):
+        assert set(nc.backtest(nc.Panel.from_array(given), models=model).to_frame()["run"]) == set(scored)
+    with pytest.raises(nc.NodecastError, match="all of these runs"):
+        nc.backtest(nc.Panel.from_array(runs[:6]), models=model)
+
+
+def test_a_total_is_not_counted_twice(weekly):
+    parts, summed = weekly, weekly.assign(all=weekly.iloc[:, 1:].sum(axis=1))
+    without, with_total = (nc.backtest(nc.Panel.from_frame(table), 4, "ridge", folds=2) for table in (parts, summed))
+    pd.testing.assert_frame_equal(without.scores, with_total.scores)
+    assert "all" in set(with_total.scores_by("node")["node"])
+
+
+def test_the_conclusion_names_a_clear_lead_and_poor_coverage():
+    noise = np.random.default_rng(0).standard_normal((120, 10))
+    calm = nc.backtest(nc.Panel.from_array(noise), 2, "ridge")
+    assert "ridge has the lowest MAE" in calm.conclusion and "is beyond chance" in calm.conclusion
+    assert calm.poor_coverage.empty
+    noise[-2:] *= 10
+    stormy = nc.backtest(nc.Panel.from_array(noise), 2, "ridge", folds=1)
+    assert "too few separate forecasts" in stormy.conclusion and "95% intervals held too little" in stormy.conclusion

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from nodecast.data.timeaxis import ON_GRID, TimeAxis
 from nodecast.errors import NodecastError
 from nodecast.panel import Panel
 from nodecast.pipeline.related import FEWEST_ROWS
 
-ORIGINS_PER_RUN = 8
+RUN_FOLDS, ORIGINS_PER_RUN = 3, 8
 # Without a window, a held-out run is first forecast after this share of it, or after this many steps if that is sooner.
 FIRST_ORIGIN_SHARE, FIRST_ORIGIN_STEPS = 0.25, 15
 
@@ -26,20 +26,21 @@ class Fold:
     lengths: Int[np.ndarray, " run"] | None  # how many of their rows, if not all
     origins: list[tuple[int, int]]  # a run of the panel, and how many of its rows are history
 
-    def known_then(self, panel: Panel) -> Panel:
-        """Versioned data, with the history as it stood at the cutoff."""
-        if self.lengths is None:
-            return panel
-        lengths = np.zeros(len(panel.runs), int)
-        lengths[self.runs] = self.lengths
-        return panel.unrevised(lengths)
-
     def training_data(self, panel: Panel) -> Panel:
+        """Versioned data comes as it stood at the cutoff."""
         if self.lengths is None:
             return panel.select(self.runs)
-        train = panel.select(self.runs, self.lengths)
+        lengths = np.zeros(len(panel.runs), int)
+        lengths[self.runs] = self.lengths
+        train = panel.known_at(lengths)
         # Even the step must not be inferred from later rows.
-        return replace(train, axis=TimeAxis.infer(train.times, panel.axis.zone))
+        return replace(train, axis=replace(TimeAxis.infer(train.times, panel.axis.zone), elapsed=panel.axis.elapsed))
+
+    def histories(self, panel: Panel, train: Panel) -> Iterator[tuple[Panel, Panel]]:
+        """For each origin, the whole run and what was known of it."""
+        for run, length in self.origins:
+            known = panel.select(run) if self.lengths is None else train.select(train.runs.index(panel.runs[run]))
+            yield panel.select(run), replace(known.select(lengths=length), axis=panel.axis)
 
     def related_then(self, panel: Panel, related: Sequence[Panel]) -> list[Panel]:
         """Without the rows that are dated after the cutoff. One without dates cannot be placed, and stays whole."""
@@ -50,31 +51,32 @@ class Fold:
             if not history.axis.dated:
                 known.append(history)
             elif (lengths := np.sum(history.times <= cutoff, 1)).max() >= FEWEST_ROWS:
-                known.append(history.unrevised(lengths).select(np.flatnonzero(lengths), lengths[lengths > 0]))
+                known.append(history.known_at(lengths))
         return known
 
 
-def by_time(panel: Panel, horizon: int, count: int) -> list[Fold]:
+def by_time(panel: Panel, cutoffs: Float[np.ndarray, " fold"]) -> list[Fold]:
     """One cutoff holds for all runs, so that no run lends a later time to another."""
     positions, folds = panel.axis.positions(panel.times), []
-    for horizons_back in range(count, 0, -1):
-        lengths = np.sum(positions <= np.nanmax(positions) - horizons_back * horizon + ON_GRID, 1)
-        if lengths.max() < 2:
-            raise NodecastError(
-                f"{count} folds of {horizon} steps leave no history to fit on. Use fewer folds or a shorter horizon."
-            )
+    for cutoff in cutoffs:
+        lengths = np.sum(positions <= cutoff + ON_GRID, 1)
         origins = [(run, int(length)) for run, length in enumerate(lengths) if 0 < length < panel.lengths[run]]
         folds.append(Fold(np.flatnonzero(lengths), lengths[lengths > 0], origins))
     return folds
 
 
-def by_run(panel: Panel, horizon: int, window: int | None, count: int, seed: int) -> list[Fold]:
-    """Every run is held out once. A single fold holds out half of them."""
+def by_run(
+    panel: Panel, horizon: int, window: int | None, count: int | None, seed: int, seen: Bool[np.ndarray, " run"]
+) -> list[Fold]:
+    """Every run is held out once, but those that a saved model has `seen`. A single fold holds out half of them."""
     if len(panel.runs) < 2:
         raise NodecastError("Holding out runs needs at least two. Use --by time.")
-    order = np.random.default_rng(seed).permutation(len(panel.runs))
+    if seen.all():
+        raise NodecastError("The saved model has learnt from all of these runs. Give it new ones, or use --by time.")
+    count, order = count or RUN_FOLDS, np.random.default_rng(seed).permutation(len(panel.runs))
+    parts = [np.flatnonzero(~seen)] if seen.any() else np.array_split(order, min(max(count, 2), len(order)))[:count]
     positions, folds = panel.axis.positions(panel.times), []
-    for held in np.array_split(order, min(max(count, 2), len(order)))[:count]:
+    for held in parts:
         origins = [
             (run, length)
             for run in np.sort(held).tolist()

@@ -9,6 +9,7 @@ from nodecast.pipeline.forecast import LEVELS
 from nodecast.scoring.metrics import METRICS, cell_errors, interval_scores
 
 CLEAR_GAIN = 0.95  # of the twin's error
+POOR_COVERAGE = {80: 0.7, 95: 0.88}  # below these shares of the truths, an interval misleads
 
 
 def score_table(forecasts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -19,11 +20,32 @@ def score_table(forecasts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     cells = {metric: cell_errors(metric, truth, point) for metric in METRICS}
     cells["mase"] = cells["mae"] / rows["naive_error"].where(rows["naive_error"] > 0)
     cells["wis"] = interval_scores(truth, point, bounds)
+    cells["wis23"] = rows["wis23"]
     cells |= {f"cover{100 * level:.0f}": (low <= truth) & (truth <= high) for level, (low, high) in bounds.items()}
     groups = pd.DataFrame(cells, rows.index).groupby([rows[key] for key in keys], sort=False)
     table = groups.mean().assign(rmse=lambda means: np.sqrt(means["rmse"]), cells=groups.size())
     excluded = {f"{score}_excluded": table["cells"] - groups[score].count() for score in ("mape", "mase")}
     return table.assign(**excluded).reset_index()
+
+
+def poor_coverage(forecasts: pd.DataFrame) -> pd.DataFrame:
+    scores = score_table(forecasts, ["model"])
+    rows = [
+        (model, level, coverage)
+        for level, least in POOR_COVERAGE.items()
+        for model, coverage in zip(scores["model"], scores[f"cover{level}"], strict=True)
+        if coverage < least
+    ]
+    return pd.DataFrame(rows, columns=["model", "level", "coverage"])
+
+
+def coverage_in_words(poor: pd.DataFrame) -> list[str]:
+    return [
+        f"The {level}% intervals held too little: "
+        + ", ".join(f"{share:.0%} for {model}" for model, share in zip(rows["model"], rows["coverage"], strict=True))
+        + "."
+        for level, rows in poor.groupby("level")
+    ]
 
 
 def verdict(forecasts: pd.DataFrame, twins: dict[str, str]) -> str:

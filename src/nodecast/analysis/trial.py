@@ -1,8 +1,13 @@
-"""One model on one fold: fit it, and set its forecasts beside the truth. This is the part that runs on a worker."""
+"""One model on its folds: fit it, update it from each to the next, and set its forecasts beside the truth.
+
+This is the part that runs on a worker.
+"""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,38 +18,47 @@ from jaxtyping import Float
 from nodecast.analysis.folds import Fold
 from nodecast.data.scaling import moments
 from nodecast.data.timeaxis import ON_GRID
-from nodecast.errors import NodecastError
+from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.forecasters.registry import learns_from_related
 from nodecast.panel import Panel
 from nodecast.pipeline.fitting import fit
+from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.model import Model
+from nodecast.scoring.metrics import HUB_QUANTILES, quantile_scores
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     label: str  # of the model
-    settings: dict[str, Any]  # for `fit`
-    number: int  # of the fold
-    fold: Fold
+    entry: dict[str, Any] | Model  # the settings for `fit`, or a model that is scored as it is
+    folds: dict[int, Fold]  # by number; each holds the rows of the one before
 
 
 def run_trial(panel: Panel, related: Sequence[Panel], trial: Trial) -> pd.DataFrame | str:
-    """The table of forecasts, or why the model failed."""
-    panel = trial.fold.known_then(panel)
-    try:
-        train = trial.fold.training_data(panel)
-        teachers = trial.fold.related_then(panel, related) if learns_from_related(trial.settings["model"]) else []
-        model = fit(train, related=teachers, progress=False, **trial.settings)
-        spread = moments(_targets(train), train.same_nodes)[1]
-        tables = [_forecast_table(model, panel.select(run), length, spread) for run, length in trial.fold.origins]
-    except NodecastError as error:
-        return str(error)
-    if all(table is None for table in tables):
-        return "no observation lies within a horizon of a cutoff."
+    """The table of forecasts, or where and why the model failed."""
+    model, tables = None, []
+    for number, fold in trial.folds.items():
+        try:
+            train = fold.training_data(panel)
+            model = _model_for(trial.entry, model, train, fold.related_then(panel, related))
+            spread = moments(_targets(train), train.same_nodes)[1]
+            parts = [_forecast_table(model, run, history, spread) for run, history in fold.histories(panel, train)]
+        except NodecastError as error:
+            return f"fold {number}: {error}"
+        tables += [part.assign(model=trial.label, fold=number) for part in parts if part is not None]
+    if not tables:
+        return f"fold {min(trial.folds)}: no observation lies within a horizon of a cutoff."
     table = pd.concat(tables)
-    table.insert(0, "fold", trial.number)
-    table.insert(0, "model", trial.label)
-    return table
+    return table[["model", "fold", *table.columns[:-2]]]
+
+
+def _model_for(entry: dict[str, Any] | Model, earlier: Model | None, train: Panel, related: list[Panel]) -> Model:
+    if isinstance(entry, Model):
+        return entry
+    if earlier is not None:
+        with suppress(NodecastError):  # as a user would, fit again where the new rows are unlike the old
+            return earlier.update(train, progress=False)
+    return fit(train, related=related if learns_from_related(entry["model"]) else [], progress=False, **entry)
 
 
 def _targets(panel: Panel) -> Float[np.ndarray, "run time node target"]:
@@ -52,15 +66,15 @@ def _targets(panel: Panel) -> Float[np.ndarray, "run time node target"]:
 
 
 def _forecast_table(
-    model: Model, run: Panel, length: int, spread: Float[np.ndarray, "#node target"]
+    model: Model, run: Panel, history: Panel, spread: Float[np.ndarray, "#node target"]
 ) -> pd.DataFrame | None:
-    """From the run's first `length` rows."""
-    positions = model.schema.axis.positions(run.times[0])
+    """From the `history`, which is the run's first rows as they were known then."""
+    positions, length = model.schema.axis.positions(run.times[0]), int(history.lengths[0])
     leads = positions[length:] - positions[length - 1]
     rows = length + np.flatnonzero(leads <= model.horizon + ON_GRID)
     if not len(rows):
         return None
-    history, truth = run.select(lengths=length), _targets(run)[:, rows]
+    truth = _targets(run)[:, rows]
     # Only the known covariates cross the cutoff, and they hold until they are next recorded.
     future = _known_only(run, model, int(rows[-1])) if run.roles.known else None
     forecast = model.forecast(history, at=run.axis.labels(run.times[0, rows]), future=future)
@@ -68,12 +82,20 @@ def _forecast_table(
         "lead": np.ceil(leads[: len(rows)] - ON_GRID).clip(1).astype(int)[:, None, None],
         "truth": truth,
         **forecast.columns(),
+        "wis23": _hub_scores(forecast, truth),
         "naive_error": _mean_step(_targets(history)[0]),
         "spread": spread,
     }
     table = forecast.table({name: np.broadcast_to(cells, truth.shape) for name, cells in columns.items()})
     table.insert(3, "cutoff", run.axis.labels(run.times[0, length - 1 : length])[0])
     return table
+
+
+def _hub_scores(
+    forecast: Forecast, truth: Float[np.ndarray, "run time node target"]
+) -> Float[np.ndarray, "run time node target"]:
+    with warnings.catch_warnings(action="ignore", category=NodecastWarning):  # rough far quantiles are scored as such
+        return quantile_scores(truth, forecast.quantiles(HUB_QUANTILES), HUB_QUANTILES)
 
 
 def _mean_step(history: Float[np.ndarray, "time node target"]) -> Float[np.ndarray, "node target"]:

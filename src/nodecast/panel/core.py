@@ -144,16 +144,6 @@ class Panel:
         first = self.versions.first_reports()[runs, lengths[runs] - 1]
         return self._in_version(int(first.max()), lengths)
 
-    def unrevised(self, lengths: Int[np.ndarray, " run"]) -> Panel:
-        """The first `lengths` rows as they stood when the last of them was first reported, and the rest as they are."""
-        if self.versions is None:
-            return self
-        runs = np.flatnonzero(lengths)
-        version = int(self.versions.first_reports()[runs, lengths[runs] - 1].max())
-        early = np.arange(self.values.shape[1]) < lengths[:, None]
-        values = np.where(early[..., None, None], self.versions.values(version), self.values)
-        return replace(self, values=values, versions=None)
-
     def with_levels(self, categories: Mapping[str, tuple[str, ...]]) -> Panel:
         """With a variable for each level that a model knows, though this data may hold only some of them."""
         panel = self

@@ -156,7 +156,7 @@ def _fitted_anew(model: Model, experience: Experience, panel: Panel, reason: str
     schema = model.schema.for_nodes(panel)
     settings = model.horizon, model.window, model.name, model.metric, experience.seed
     graph = _graph_among(model, schema.nodes or ())
-    return fit(_as_fitted(panel, schema), *settings, graph=graph, progress=progress, **experience.options)
+    return fit(as_fitted(panel, schema), *settings, graph=graph, progress=progress, **experience.options)
 
 
 def _require_whole_history(experience: Experience, history: History) -> None:
@@ -173,7 +173,7 @@ def _require_whole_history(experience: Experience, history: History) -> None:
         )
 
 
-def _as_fitted(panel: Panel, schema: Schema) -> Panel:
+def as_fitted(panel: Panel, schema: Schema) -> Panel:
     """With the model's roles, whatever it was read with."""
     variables = schema.roles.order if len(panel.variables) == len(schema.roles.order) == 1 else panel.variables
     return replace(panel, variables=variables, roles=schema.roles, same_nodes=schema.nodes is not None)
