@@ -35,7 +35,7 @@ def numbered(start, step="7D", rows=80):
 def test_a_backtest_hides_related_rows_dated_after_each_cutoff(counts, taught):
     undated = nc.Panel.from_array(np.arange(90.0)[:, None])
     related = [numbered("2023-01-07"), numbered("2010-01-02"), numbered("2030-01-05"), undated]
-    nc.backtest(counts, 4, "pupil", related=related, folds=2)
+    nc.backtest(counts, 4, "pupil", related=related, folds=2, refit=True)
     assert [[len(values) for values in fold] for fold in taught] == [[72, 80, 90], [76, 80, 90]]
 
 
