@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -52,13 +52,9 @@ class Sums:
         return tuple(name for name in history.roles.targets if self.bounded and holds_counts(history, name))
 
     def with_groups(self, groups: Groups) -> Self:
-        if isinstance(groups, str | os.PathLike | pd.DataFrame):
-            groups = read_groups(groups, self.history.nodes)
-        if not isinstance(groups, Mapping) or not groups:
-            raise NodecastError('Give the groups as a dictionary, such as {"North": ["Vas", "Zala"]}.')
         sums, history = self, self.history
-        for name, members in groups.items():
-            group, history = sums._group(str(name), as_names(members)), sums.history  # type: ignore[arg-type]
+        for name, members in as_groups(groups, history.nodes).items():
+            group, history = sums._group(str(name), as_names(members)), sums.history
             history = replace(history, nodes=(*history.nodes, group.name), values=_with_past(history, group))
             scales = np.ones((1, len(history.runs), len(history.roles.targets)))
             sums = replace(sums, history=history, totals=(*sums.totals, group), scales=(*sums.scales, scales))
@@ -96,6 +92,14 @@ class Sums:
         parts_of = {total.name: total.parts for total in self.totals}
         parts = tuple(dict.fromkeys(part for member in members for part in parts_of.get(member, (member,))))
         return Total(name, parts, np.ones((len(parts), len(self.history.roles.targets))))
+
+
+def as_groups(groups: Groups, nodes: Sequence[str]) -> Mapping[Any, Any]:
+    if isinstance(groups, str | os.PathLike | pd.DataFrame):
+        groups = read_groups(groups, nodes)
+    if not isinstance(groups, Mapping) or not groups:
+        raise NodecastError('There are no groups. Give them as in {"North": ["Vas", "Zala"]}, or as a table.')
+    return groups
 
 
 def holds_counts(panel: Panel, variable: str) -> bool:
