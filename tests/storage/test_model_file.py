@@ -65,6 +65,13 @@ class Grown:
     label: str = "new"
 
 
+def test_an_array_that_two_parts_share_is_stored_once(tmp_path):
+    shared, table = np.arange(50_000.0), ClassTable([{"Thing": Small}])
+    codec.write(tmp_path / "file", (Small(shared), Small(shared + 1), Small(shared)), table)
+    assert (tmp_path / "file").stat().st_size < 2.1 * shared.nbytes
+    np.testing.assert_array_equal([part.values[1] for part in codec.read(tmp_path / "file", table)], [1, 2, 1])
+
+
 def test_a_new_field_takes_its_default_and_a_lost_one_is_not_dropped(tmp_path):
     small, grown = (ClassTable([{"Thing": cls}]) for cls in (Small, Grown))
     codec.write(tmp_path / "small", Small(np.arange(3)), small)

@@ -21,7 +21,7 @@ LEVEL_ORIGINS = 200
 LEVEL_WEIGHT = 0.3  # against the changes, so that a ridge's penalty bears harder on the level
 LEAST_LEVEL_SPREAD = 0.02  # spreads: a node whose origins all stand alike must not magnify a later change
 FEWEST_EPISODES = 16  # horizons of history, below which a drift is one episode and not a law
-FEWEST_RUNS = 3  # or so many runs
+RUNS_FOR_DRIFT = 3  # or so many runs
 NO_DRIFT = 1.1  # a spread under so many mean steps leaves no room for a drift: white noise has 0.89
 CALM = 0.2  # spreads that are added to a window's roughness, so that a flat one is not magnified
 MEDIAN_SPANS = (3, 7, 15, 32)
@@ -79,7 +79,7 @@ class View:
         reaches_zero = np.any(series.values[..., : series.targets] <= 0)
         scaling = Scaling.fit(task.reference, task.same_nodes, power, KNEE if power or reaches_zero else SHARP_KNEE)
         levels = None
-        long = (series.lengths - 1).sum() >= FEWEST_EPISODES * task.horizon or len(series.lengths) >= FEWEST_RUNS
+        long = (series.lengths - 1).sum() >= FEWEST_EPISODES * task.horizon or len(series.lengths) >= RUNS_FOR_DRIFT
         if long or np.median(task.spread / task.step) < NO_DRIFT:
             mean, spread = moments(scaling.apply(task.origins().thin(LEVEL_ORIGINS).last()), task.same_nodes)
             levels = mean, np.maximum(spread, LEAST_LEVEL_SPREAD)

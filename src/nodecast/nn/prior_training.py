@@ -23,11 +23,6 @@ def quantiles_of(weights: Weights, inputs: Tensor, lead_inputs: Tensor, shares: 
     return decode(weights, lead_states(weights, encode(weights, inputs, deafness), shares, lead_inputs), lead_inputs)
 
 
-def pinball(quantiles: Tensor, truth: Tensor, importance: Tensor, levels: Tensor) -> Float[Array, ""]:
-    miss = truth[..., None] - quantiles
-    return jnp.mean(importance[..., None] * miss * (levels - (miss < 0)))
-
-
 @dataclass(frozen=True)
 class Muon(Optimiser):
     """Orthogonalised momentum for the matrices, and Adam for the biases."""

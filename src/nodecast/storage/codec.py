@@ -67,7 +67,8 @@ def _encode(item: Any, arrays: Arrays) -> Any:
     if isinstance(item, np.generic):
         return item.item()
     if hasattr(item, "shape"):
-        key = str(len(arrays))
+        # Several members of a blend may hold the same pretrained weights.
+        key = next((key for key, held in arrays.items() if held is item), str(len(arrays)))
         arrays[key] = np.asarray(item, order="C")
         return {"array": key}
     return item

@@ -56,7 +56,7 @@ def _loss(prior: Prior, task: Task, origins: Origins) -> float:
 
 
 STORES = {"Prior": Prior, "PriorAdjustment": Adjustment, "PriorSeasons": Seasons}
-PRIOR = ModelSpec(fit=fit_prior, stores=STORES, pretrained=True, learns_from_related=True)
+PRIOR = ModelSpec(fit=fit_prior, stores=STORES, pretrained=True, usual_weight=1, learns_from_related=True)
 PRIOR_TUNED = ModelSpec(
     fit=fit_tuned, stores=STORES, pretrained=True, improves="prior", usual_weight=3, learns_from_related=True
 )

@@ -17,9 +17,10 @@ from nodecast.forecasters.base import LEVELS
 from nodecast.forecasters.prior.examples import Examples, simulated
 from nodecast.nn.checkpoint import Checkpoint, TrainingState
 from nodecast.nn.prior import Tensor, Weights, fresh_weights
-from nodecast.nn.prior_training import Muon, pinball, quantiles_of
+from nodecast.nn.prior_training import Muon, quantiles_of
 from nodecast.nn.train import train
 from nodecast.progress import Monitor
+from nodecast.scoring.metrics import pinball
 from nodecast.seeds import Stream
 
 STEPS, WIDTH, DEPTH = 25_000, 192, 4
@@ -34,7 +35,8 @@ VALIDATION_STRIDE = 13  # groups
 
 def loss(weights: Weights, *batch: Tensor) -> Float[Array, ""]:
     *inputs, truth, importance = batch
-    return pinball(quantiles_of(weights, *inputs), truth, importance, LEVELS.astype(np.float32))
+    misses = truth[..., None] - quantiles_of(weights, *inputs)
+    return (importance[..., None] * pinball(misses, LEVELS.astype(np.float32))).mean()
 
 
 def pretrain(
