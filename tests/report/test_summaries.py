@@ -74,10 +74,11 @@ def test_a_backtest_states_its_dates_and_its_poor_coverage(states_backtest):
     held = rows.assign(**{"lo-80": 0.0, "lo-95": 0.0, "hi-80": 2e3, "hi-95": 2e3})
     assert not Findings.of(replace(states_backtest, forecasts=held)).cautions
     findings = Findings.of(replace(states_backtest, forecasts=held.assign(truth=missed)))
-    assert "too narrow: they held 50% and 50%" in findings.cautions[0]
-    assert findings.cautions[1].endswith("at Ohio (0%) and Utah (0%).")
-    assert "from 2024-01-20 to 2024-03-16" in findings.dates and "from 2024-01-27 to 2024-04-13" in findings.dates
-    assert Findings.of(states_backtest).conclusion.startswith("ridge did best")
+    assert "80% intervals held too little: 50% for ridge" in findings.cautions[0]
+    assert findings.cautions[1].endswith("at Ohio (0%) and Utah (0%).") and findings.scores[0]["poor95"]
+    assert "2024-01-20 to 2024-03-16, were scored up to 2024-04-13" in findings.details[1]
+    headline = Findings.of(states_backtest).headline
+    assert re.fullmatch(r"ridge has the lowest MAE, [\d.]+% below that of last-value\.", headline)
 
 
 def test_a_backtest_chart_holds_each_forecast_at_its_time(states, states_model, states_backtest, written):

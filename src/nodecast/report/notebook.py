@@ -45,7 +45,7 @@ def forecast_html(forecast: Forecast) -> str:
 
 
 def backtest_html(backtest: Backtest) -> str:
-    findings, picture = Findings.of(backtest), _embedded(backtest.plot())
+    findings, picture = Findings.of(backtest), _embedded(backtest.plot(backtest.metric))
     return render("notebook.html", shown="backtest", backtest=backtest, findings=findings, picture=picture)
 
 

@@ -52,7 +52,7 @@ def write_report(
         table = moves_table(forecast) if forecast else series_table(history)
         series = _shown(table, forecast)
         charts = forecast_charts(series, history, forecast, on_clock(model.schema, truth) if truth else None)
-    findings = Findings.of(backtest, model.name) if backtest else None
+    findings = Findings.of(backtest, model) if backtest else None
     if backtest and findings:
         series = _with_scores(series, backtest, findings.model)
     network = network_section(model, history, forecast.totals if forecast else model.schema.total_names)
@@ -108,13 +108,14 @@ def _shown(table: pd.DataFrame, forecast: Forecast | None) -> pd.DataFrame:
 def _with_scores(series: pd.DataFrame, backtest: Backtest, model: str) -> pd.DataFrame:
     keys = ["run", "node", "variable"]
     scores = backtest.scores_by(*keys)
-    own = scores.assign(ratio=against_naive(scores, keys)).query("model == @model")
+    own = scores.assign(ratio=against_naive(scores, backtest.metric, keys)).query("model == @model")
     return series.join(own.set_index(keys)[["ratio", "cover95"]], on=keys)
 
 
 def _backtest_data(series: pd.DataFrame, backtest: Backtest, model: str) -> dict[str, Any]:
-    leads = backtest.scores_by("variable", "lead")[["model", "variable", "lead", "mae"]]
-    return backtest_charts(series, backtest, model) | {"model": model, "leads": _records(leads)}
+    leads = backtest.scores_by("variable", "lead").rename(columns={backtest.metric: "error"})
+    errors = _records(leads[["model", "variable", "lead", "error"]])
+    return backtest_charts(series, backtest, model) | {"model": model, "metric": backtest.metric, "leads": errors}
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

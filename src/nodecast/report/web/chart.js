@@ -1,7 +1,7 @@
 // A chart's frame: its axes, and the readout that follows a pointer, a finger or the arrow keys.
 
 const LETTER_WIDTH = 7, LINE_HEIGHT = 14; // pixels, of the axes' text
-const TICK_SPACING = 55, LABEL_GAP = 6, READOUT_GAP = 12;
+const TICK_SPACING = 55, LABEL_GAP = 24, LEAST_LABEL_GAP = 6, READOUT_GAP = 12;
 const HEADROOM = 0.04; // of the values' range
 
 const scale = ([from, to], [start, end]) => value => start + (end - start) * (value - from) / (to - from || 1);
@@ -33,8 +33,10 @@ function timeTicks(clock, rows, anchor, across, width) {
     return roundTicks(first, last, count).map(step => tick(step, exact(step).replaceAll(",", "")));
   }
   const kept = [], outwards = rows.toSorted((one, other) => Math.abs(one - anchor) - Math.abs(other - anchor));
-  for (const next of [anchor, rows.at(-1), ...outwards].map(ofRow)) {
-    if (kept.every(other => Math.abs(next.middle - other.middle) >= next.half + other.half + LABEL_GAP)) kept.push(next);
+  for (const [some, gap] of [[[anchor, rows.at(-1)], LEAST_LABEL_GAP], [outwards, LABEL_GAP]]) {
+    for (const next of some.map(ofRow)) {
+      if (kept.every(other => Math.abs(next.middle - other.middle) >= next.half + other.half + gap)) kept.push(next);
+    }
   }
   return kept;
 }

@@ -4,7 +4,7 @@ const LEVELS = [95, 80];
 const FEWEST_ROWS_SHOWN = 8;
 const HORIZONS_SHOWN = 2; // of history at first, which leaves the forecast a third of the chart
 const LONGER = 4; // times as much history, with each button
-const ROOM_FOR_A_DOT = 9; // pixels
+const ROOM_FOR_A_DOT = 18; // pixels
 const SPARK = {width: 84, height: 24};
 
 const rowsFrom = (first, end) => Array.from({length: Math.max(end - first, 0)}, (_, index) => first + index);
@@ -26,9 +26,9 @@ function observedMarks(at, rows, x, y, dotted) {
 }
 
 /** A fan for each origin, which opens from the value there. */
-function fanMarks(at, clock, x, y, levels, dotted) {
-  return clock.origins.map((origin, index) => {
-    const end = clock.origins[index + 1] ?? clock.steps.length - 1;
+function fanMarks(at, origins, last, x, y, levels, dotted) {
+  return origins.map((origin, index) => {
+    const end = origins[index + 1] ?? last;
     const rows = rowsFrom(origin + 1, end + 1).filter(row => known(at("forecast", row)));
     if (!rows.length) return null;
     const start = known(at("observed", origin)) ? [[x(origin), y(at("observed", origin))]] : [];
@@ -47,16 +47,26 @@ const curveNames = levels => ["observed", "forecast", "baseline", "truth", ...le
 const valuesIn = (at, rows, levels) => curveNames(levels).flatMap(name => rows.map(row => at(name, row)));
 const interval = (at, row, level, text) => `${text(at(`lo-${level}`, row))} to ${text(at(`hi-${level}`, row))}`;
 
-/** `names` says what the `observed` and `forecast` curves are called, if they are to be named at all. */
-function drawFans(figure, {title, controls, height, clock, at, first, names, text}) {
-  const rows = rowsFrom(first, clock.steps.length), values = valuesIn(at, rows, LEVELS);
-  const caption = html("figcaption", {}, html("h2", {}, title), controls);
+/**
+ * `spans` are the [name, first row] of the stretches that the reader can choose; the figure remembers which.
+ * `names` says what the `observed` and `forecast` curves are called, if they are to be named at all.
+ */
+function drawFans(figure, chart) {
+  const {title, spans, height, clock, at, names, text} = chart;
+  const [span, first] = spans.find(([name]) => name === (figure.dataset.span ?? spans[0][0])) ?? spans.at(-1);
+  const rows = rowsFrom(first, clock.steps.length), origins = clock.origins.filter(row => row >= first);
+  const values = valuesIn(at, rows, LEVELS);
+  const caption = html("figcaption", {}, html("h2", {}, title), spanButtons(spans, span, name => {
+    figure.dataset.span = name;
+    drawFans(figure, chart);
+    figure.querySelector("[aria-pressed=true]").focus();
+  }));
   if (!values.some(known)) return refill(figure, caption, html("p", {class: "note"}, "There are no values to show."));
-  const width = figure.clientWidth, dotted = width / rows.length > ROOM_FOR_A_DOT * 2;
+  const width = figure.clientWidth, dotted = width / rows.length > ROOM_FOR_A_DOT;
   const has = name => rows.some(row => known(at(name, row)));
   const marks = (x, y, [top, bottom]) => [
-    has("forecast") && clock.origins.map(row => svg("line", {class: "origin", x1: x(row), x2: x(row), y1: top, y2: bottom})),
-    fanMarks(at, clock, x, y, LEVELS, dotted),
+    has("forecast") && origins.map(row => svg("line", {class: "origin", x1: x(row), x2: x(row), y1: top, y2: bottom})),
+    fanMarks(at, origins, rows.at(-1), x, y, LEVELS, dotted),
     observedMarks(at, rows, x, y, dotted),
     rows.filter(row => known(at("truth", row)))
       .map(row => svg("circle", {class: "dot truth", cx: x(row), cy: y(at("truth", row)), r: 3})),
@@ -73,11 +83,16 @@ function drawFans(figure, {title, controls, height, clock, at, first, names, tex
     ...(has("forecast") ? [80, 95].map(bandKey) : []),
     has("truth") && [labels.truth, dotKey("truth")],
   ]);
-  const anchor = has("forecast") ? clock.origins[0] : rows[Math.floor(rows.length / 2)];
+  const anchor = has("forecast") ? origins[0] : rows[Math.floor(rows.length / 2)];
   refill(figure, caption, legend, plot({width, height, clock, rows, anchor, values, marks, readout, description: title}));
 }
 
-/** The first row of each span of history that the reader can choose. */
+function spanButtons(spans, pressed, choose) {
+  const button = ([name]) => html("button", {"aria-pressed": name === pressed, click: () => choose(name)}, name);
+  return spans.length > 1 && html("div", {class: "spans", role: "group", "aria-label": "How far back"}, spans.map(button));
+}
+
+/** The spans of a forecast's history. */
 function spansOf(clock) {
   const origin = clock.origins[0], ahead = clock.steps.at(-1) - clock.steps[origin];
   const firstWithin = steps => clock.steps.findIndex(step => step >= clock.steps[origin] - steps);
@@ -92,5 +107,5 @@ function sparkline(clock, curves) {
   const x = row => across(clock.steps[row]), y = scale(paddedExtent(valuesIn(at, rows, [80])), [SPARK.height - 1, 1]);
   const past = rows.filter(row => known(at("observed", row))).map(row => [x(row), y(at("observed", row))]);
   return svg("svg", {class: "spark", ...SPARK, "aria-hidden": true},
-    fanMarks(at, clock, x, y, [80], false), svg("path", {class: "line observed", d: pathThrough(past)}));
+    fanMarks(at, clock.origins, rows.at(-1), x, y, [80], false), svg("path", {class: "line observed", d: pathThrough(past)}));
 }

@@ -9,9 +9,9 @@ function drawLeads(backtest, {variable}) {
   if (!scores.length) return refill(figure);
   const leads = [...new Set(scores.map(score => score.lead))].sort((one, other) => one - other);
   const models = [...new Set([backtest.model, ...scores.map(score => score.model)])];
-  const errors = models.map(model => new Map(scores.filter(s => s.model === model).map(s => [s.lead, s.mae])));
+  const errors = models.map(model => new Map(scores.filter(s => s.model === model).map(s => [s.lead, s.error])));
   const colours = models.map((model, index) => model === NAIVE ? NAIVE_COLOUR : MODEL_COLOURS[index % MODEL_COLOURS.length]);
-  const rows = rowsFrom(0, leads.length), title = `Mean absolute error by steps ahead${byId("variable").length > 1 ? `: ${variable}` : ""}`;
+  const rows = rowsFrom(0, leads.length), title = `${backtest.metric.toUpperCase()} by steps ahead${byId("variable").length > 1 ? `: ${variable}` : ""}`;
   const marks = (x, y) => errors.map((error, index) => {
     const points = rows.filter(row => error.has(leads[row])).map(row => [x(row), y(error.get(leads[row]))]);
     return svg("g", {style: `color:${colours[index]}`},
@@ -23,7 +23,7 @@ function drawLeads(backtest, {variable}) {
     clock: {steps: leads, labels: leads.map(String), unit: "step"},
     rows,
     anchor: 0,
-    values: [0, ...scores.map(score => score.mae)],
+    values: [0, ...scores.map(score => score.error)],
     marks,
     readout: row => models.map((model, index) => [model, number(errors[index].get(leads[row]))]),
     description: title,

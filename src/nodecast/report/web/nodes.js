@@ -2,6 +2,7 @@
 
 const CHART_SHAPE = 0.68, LOWEST_CHART = 260; // its height over its width; and pixels
 const SECOND_CHART = 0.55; // of that height, where there are two
+const LATEST_CUTOFFS = 4, NARROW_CHART = 500; // under so many pixels, a backtest's chart starts with those alone
 
 function nodeColumns(data) {
   const value = name => row => row[name], shown = name => row => valueOf(row)(row[name]);
@@ -15,7 +16,8 @@ function nodeColumns(data) {
   if (data.backtest) {
     return [node, spark,
       column("Error against the last value", "ratio", row => times(row.ratio)),
-      column("In the 95% interval", "cover95", row => percent(row.cover95))];
+      column("In the 95% interval", "cover95", row => percent(row.cover95)),
+      ...(data.kind === "history" ? [] : [{...change, title: "Change ahead", style: "minor"}])];
   }
   if (data.kind === "history") return [node, spark, column("Latest", "latest", shown("latest"))];
   const after = column(data.kind === "what-if" ? "Scenario" : "Forecast", "after", shown("after"));
@@ -46,8 +48,7 @@ const largestFirst = rows => rows.toSorted((one, other) => Math.abs(other.change
 
 /** Returns the function that shows a choice. */
 function makeCharts(data, severalRuns) {
-  let span = "Recent";
-  return function show(choice) {
+  return choice => {
     const series = data.series.find(row => FIELDS.every(field => row[field] === choice[field]));
     const title = `${choice.node}: ${new Map(data.quantities).get(choice.variable)}${severalRuns ? `, run ${choice.run}` : ""}`;
     for (const part of byId("charts").querySelectorAll("figure, #numbers")) part.hidden = !series && part.id !== "chart";
@@ -57,15 +58,8 @@ function makeCharts(data, severalRuns) {
     const clock = data.forecast.clocks[series.run], at = reader(clock, data.forecast.curves[series.id]);
     const full = Math.max(CHART_SHAPE * byId("charts").clientWidth, LOWEST_CHART), text = valueOf(series);
     const height = data.backtest || data.kind === "what-if" ? Math.max(SECOND_CHART * full, LOWEST_CHART) : full;
-    const spans = spansOf(clock), [pressed, first] = spans.find(([name]) => name === span) ?? spans.at(-1);
-    const button = ([name]) => html("button", {"aria-pressed": name === pressed, click() {
-      span = name;
-      show(choice);
-      byId("chart").querySelector("[aria-pressed=true]").focus();
-    }}, name);
-    const controls = spans.length > 1 && html("div", {class: "spans", role: "group", "aria-label": "History"}, spans.map(button));
     const names = {observed: "observed", forecast: data.kind === "what-if" ? "scenario" : "forecast"};
-    drawFans(byId("chart"), {title, controls, height, clock, at, first, names, text});
+    drawFans(byId("chart"), {title, spans: spansOf(clock), height, clock, at, names, text});
     if (data.kind === "what-if") drawDifference(series, title, height, clock, at);
     if (data.backtest) drawPastForecasts(data.backtest, series, title, height);
     if (data.kind !== "history") refill(byId("numbers"), numbersTable(clock, at, names.forecast, series));
@@ -79,7 +73,7 @@ function drawDifference(series, title, height, clock, cells) {
     return cells(name === "forecast" ? "difference" : `difference-${name}`, row);
   };
   const names = {forecast: "scenario less baseline"}, text = value => signed(value, series.whole);
-  drawFans(byId("difference"), {title: `The effect on ${title}`, height, clock, at, first: origin, names, text});
+  drawFans(byId("difference"), {title: `The effect on ${title}`, spans: [["Ahead", origin]], height, clock, at, names, text});
 }
 
 function drawPastForecasts(backtest, series, title, height) {
@@ -87,8 +81,10 @@ function drawPastForecasts(backtest, series, title, height) {
   figure.hidden = !clock;
   if (!clock) return;
   const names = {observed: "what happened", forecast: `${backtest.model}, from each cutoff`};
+  const latest = clock.origins.length > LATEST_CUTOFFS ? [["Latest", clock.origins.at(-LATEST_CUTOFFS)]] : [];
+  const spans = figure.clientWidth < NARROW_CHART ? [...latest, ["All", 0]] : [["All", 0], ...latest];
   const at = reader(clock, backtest.curves[series.id]);
-  drawFans(figure, {title: `Backtest of ${title}`, height, clock, at, first: 0, names, text: valueOf(series)});
+  drawFans(figure, {title: `Backtest of ${title}`, spans, height, clock, at, names, text: valueOf(series)});
 }
 
 function numbersTable(clock, at, name, series) {
