@@ -9,6 +9,7 @@ from nodecast.errors import NodecastError, NodecastWarning
 
 if TYPE_CHECKING:
     from nodecast.analysis.backtest import Backtest, backtest
+    from nodecast.hub.round import hub_round
     from nodecast.panel import Panel, read
     from nodecast.pipeline.fitting import fit
     from nodecast.pipeline.forecast import Forecast
@@ -30,6 +31,7 @@ __all__ = [
     "Panel",
     "backtest",
     "fit",
+    "hub_round",
     "load",
     "mae",
     "mape",
@@ -43,6 +45,7 @@ __all__ = [
 # Names are imported on first use, so that `nodecast --help` does not wait for JAX.
 _HOMES = {
     "analysis.backtest": ("Backtest", "backtest"),
+    "hub.round": ("hub_round",),
     "panel": ("Panel", "read"),
     "pipeline.fitting": ("fit",),
     "pipeline.forecast": ("Forecast",),

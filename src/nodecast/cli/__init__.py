@@ -11,7 +11,7 @@ import warnings
 import typer
 
 from nodecast import __version__
-from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research, update
+from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research, submit, update
 from nodecast.cli.options import say
 from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.resources import core_count
@@ -22,6 +22,7 @@ THREAD_COUNTS = ("OMP_NUM_THREADS", "PJRT_NPROC")
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     forecast.forecast,
+    submit.submit,
     fitting.fit,
     update.update,
     backtest.backtest,
