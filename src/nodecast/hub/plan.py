@@ -93,8 +93,8 @@ class Planner:
                 warn(f"The optional target {target.name!r} is left out: {reason}.")
         if not entries:
             raise NodecastError("None of the hub's targets is left to answer. See the notes on each.")
-        if self.choices.bands is not None and not any(entry.meaning in BANDS for entry in entries):
-            raise NodecastError("No target of this submission has bands. Leave out --bands.")
+        if self.choices.bands is not None and not any(meaning_of(*each) in BANDS for each in asked):
+            raise NodecastError("No target of this hub has bands. Leave out --bands.")
         return entries
 
     def _check_names(self) -> None:
