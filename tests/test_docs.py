@@ -12,6 +12,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from example_hub import write_hub
 
 from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.nn.train import train
@@ -50,6 +51,7 @@ def example_files(weekly, covid_reports, tmp_path, monkeypatch):
     weekly.to_csv("cases.csv", index=False)
     weekly.assign(date=weekly["date"] - pd.Timedelta(weeks=200)).to_csv("older.csv", index=False)
     write_mouse_study()
+    write_hub(".")
     Path("covid-folder").symlink_to(covid_reports)
     nx.write_edgelist(nx.barabasi_albert_graph(12, 2, seed=0), "PP-Pathways_ppi.csv", delimiter=",", data=False)
 
