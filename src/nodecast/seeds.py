@@ -18,3 +18,5 @@ class Stream(IntEnum):
     CALIBRATION = 11
     LINK_HALVES = 12
     LAW_DRAWS = 20
+    LINK_RESPONSE = 31
+    COVARIATE_RESPONSE = 32

@@ -1,7 +1,5 @@
 """`network()` and `cut=` speak of the same graph."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -58,15 +56,14 @@ def test_a_large_network_is_fitted_and_a_listed_link_can_be_cut(large):
     assert effect == pytest.approx(-LINK * (panel.values[0, -1, 0, 0] - 100), rel=0.35)
 
 
-def test_a_link_that_is_listed_but_not_among_the_odes_candidates_is_cut_too(large):
+def test_a_cut_of_a_listed_link_that_was_not_found_moves_nothing_but_has_its_doubt(large):
     panel, model = large
-    candidates = model.forecaster.members[0].coupling.sources()
-    outside = [edge for edge in model.network().edges(data="weight") if int(edge[0]) not in candidates[int(edge[1])]]
-    source, target, _ = max(outside, key=lambda edge: abs(edge[2]))
-    assert abs(model.forecast(panel, cut=[(source, target)]).difference.values[0, 0, int(target), 0]) > 1e-3
-    as_in_format_1 = replace(model, links=replace(model.links, response=None))
-    with pytest.raises(nc.NodecastError, match="among 16 likely sources"):
-        as_in_format_1.forecast(panel, cut=[(source, target)])
+    doubtful = [edge for edge in model.network().edges(data=True) if edge[2]["stability"] < 0.8]
+    source, target, _ = max(doubtful, key=lambda edge: abs(edge[2]["weight"]))
+    result = model.forecast(panel, cut=[(source, target)])
+    low, high = (bound[0, 0, int(target), 0] for bound in result.difference.interval(95))
+    assert not result.difference.values.any() and low < -1e-3 and high > 1e-3
+    assert f"no link from '{source}' to '{target}'" in result.notes[0]
 
 
 def test_a_cut_of_a_link_that_is_not_there_is_refused(large, small):

@@ -95,7 +95,7 @@ def test_any_short_or_ragged_data_gives_finite_links(lengths, nodes, blanks, fir
         values[:, 0] = {"usual": values[:, 0], "constant": 7, "blank": np.nan, "a copy": values[:, 1]}[first]
         runs.append((np.cumsum(rng.uniform(0.5, 1.5, length)) if uneven else np.arange(float(length)), values))
     links = find_links(Task.split(Series.from_runs(runs, 1, 0), 1, None, "mae", True, 0, Monitor()), None)
-    assert np.isfinite(links.weights).all() and np.isfinite(links.response.memory).all()
+    assert np.isfinite(links.weights).all()
     assert np.all((links.stability >= 0) & (links.stability <= 1))
     assert not any(links.lists(node, node) for node in range(nodes))
     if first in ("constant", "blank"):

@@ -34,8 +34,13 @@ class Mechanism(ABC):
     """A law of motion on a network. Its members are equally likely fits, whose disagreement is its doubt."""
 
     name: ClassVar[str]  # as a graph's `method` gives it
+    clear_win: ClassVar[float] = 0.97
     scaling: Scaling
     error_ratio: float  # its held-out error over that of the best forecaster without a mechanism
+
+    def is_supported(self, error: float, rival: float) -> bool:
+        """Whether it may answer what-ifs and give the links, by its held-out error and that of the best other model."""
+        return error < self.clear_win * rival
 
     @abstractmethod
     def states(self, origins: Origins) -> States:

@@ -3,64 +3,93 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.mechanism.base import Mechanism
-from nodecast.mechanism.intervention import Intervention, cut_slots
+from nodecast.mechanism.exposure import CovariateResponse
+from nodecast.mechanism.intervention import Intervention
+from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
+from nodecast.mechanism.regression import RegressionEvidence
 from nodecast.scoring.task import Task
 
-TRUSTED_RATIO = 0.95  # of a mechanism's held-out error to its rival's
+# What answers a change of a covariate.
+FORECASTER, MECHANISM, REGRESSION, NOTHING = "forecaster", "mechanism", "regression", "nothing"
+STRAIGHT_ERROR = 0.2  # the share of an effect that a straight line is taken to miss, however well it is estimated
+
+
+class Effect(NamedTuple):
+    size: Window
+    doubt: Window  # the mean absolute error to expect of it
+
+    def plus(self, other: Effect) -> Effect:
+        return Effect(self.size + other.size, np.hypot(self.doubt, other.doubt))
 
 
 @dataclass(frozen=True, eq=False)
 class EffectModel:
-    """A mechanism with its held-out record. It answers what-ifs whichever candidate forecasts best."""
+    """What answers a what-if, whichever candidate forecasts best: a mechanism, or else the linear response."""
 
-    mechanism: Mechanism
-    relative_error: Float[np.ndarray, " lead"]
-
-    @classmethod
-    def of(cls, task: Task, mechanism: Mechanism, held_out_path: Window) -> Self:
-        return cls(mechanism, relative_errors(task, held_out_path))
+    mechanism: Mechanism | None
+    relative_error: Float[np.ndarray, " lead"]  # of the mechanism, held out
+    response: LinearResponse | None = None
+    only_found: bool = False  # whether the mechanism moves only the nodes that found links lead to
+    covariates: CovariateResponse | None = None
+    readers: tuple[str, ...] = ()  # what answers for each known covariate; the forecaster, if there are none
+    treatments: tuple[int, ...] = ()  # the known covariates that their regression speaks for in every forecast
 
     @property
-    def trusted(self) -> bool:
-        return self.mechanism.error_ratio < TRUSTED_RATIO
+    def intervenes(self) -> bool:
+        return self.mechanism is not None or self.response is not None
 
-    def effect(
+    def of_intervention(
         self, origins: Origins, forecast: Window, intervention: Intervention, links: Links | None
-    ) -> tuple[Window, Window]:
-        """The effect, and its doubt: the share by which held-out changes were missed, and the members' disagreement.
-
-        `forecast` is the best one without the intervention. A cut is answered by whatever gave the `links`, so that it
-        removes the link that the network shows.
-        """
+    ) -> Effect:
+        """`forecast` is the best one without the intervention. A cut is answered by whatever gave the `links`."""
+        if self.mechanism is None:
+            return self._linear(origins, forecast, intervention)
+        if intervention.cuts and links is not None and links.method == RegressionEvidence.method and self.response:
+            uncut = replace(intervention, cuts=())
+            cut, whole = (self._linear(origins, forecast, each) for each in (intervention, uncut))
+            return self.of_intervention(origins, forecast, uncut, links).plus(cut._replace(size=cut.size - whole.size))
         steps = forecast.shape[1]
-        baseline = self.mechanism.paths(origins, steps)
-        if intervention.cuts and links is not None and links.response is not None:
-            effects = self.mechanism.paths(origins, steps, replace(intervention, cuts=())) - baseline
-            effects[..., 0] += links.response.cut_effect(
-                _course(origins, forecast + effects.mean(0), intervention),
-                intervention.held[origins.runs, ..., 0],
-                links.sources,
-                links.weights,
-                cut_slots(intervention.cuts, links.sources),
-            )
-        else:
-            effects = self.mechanism.paths(origins, steps, intervention) - baseline
-        return effects.mean(0), np.hypot(effect_error(self.relative_error, effects.mean(0)), effects.std(0))
+        effect = self._of_members(self.mechanism.paths(origins, steps, intervention), origins)
+        if not self.only_found or links is None:
+            return effect
+        moved = _moved(intervention, links)[:, None]
+        return Effect(np.where(moved, effect.size, 0), np.hypot(effect.doubt, np.where(moved, 0, effect.size)))
+
+    def of_covariates(self, reader: str, origins: Origins, changed: Origins, forecast: Window) -> Effect:
+        if reader == MECHANISM and self.mechanism is not None:
+            return self._of_members(self.mechanism.paths(changed, forecast.shape[1]), origins)
+        assert self.covariates is not None
+        return _of_regression(self.covariates.effects(origins, changed, forecast))
+
+    def _linear(self, origins: Origins, forecast: Window, intervention: Intervention) -> Effect:
+        assert self.response is not None
+        return _of_regression(self.response.effects(np.concatenate([origins.last(), forecast], 1), intervention))
+
+    def _of_members(self, paths: Float[np.ndarray, "member origin step node target"], origins: Origins) -> Effect:
+        assert self.mechanism is not None
+        effects = paths - self.mechanism.paths(origins, paths.shape[2])
+        return Effect(effects.mean(0), np.hypot(effect_error(self.relative_error, effects.mean(0)), effects.std(0)))
 
 
-def _course(origins: Origins, path: Window, intervention: Intervention) -> Float[np.ndarray, "origin lead node"]:
-    """The first target's path from lead 0, with what the intervention does at the origin, and its held cells."""
-    held, values = intervention.held[origins.runs, ..., 0], intervention.values[origins.runs, ..., 0]
-    start = origins.past(np.arange(1))[..., 0] + values[:, :1]
-    return np.where(held, values, np.concatenate([start, path[..., 0]], 1))
+def _of_regression(effects: Float[np.ndarray, "member origin step node target"]) -> Effect:
+    """The first member is the estimate, and the others are what the data cannot rule out."""
+    disagreement = np.abs(effects - effects[0]).sum(0) / max(len(effects) - 1, 1)
+    return Effect(effects[0], np.hypot(STRAIGHT_ERROR * effects[0], disagreement))
+
+
+def _moved(intervention: Intervention, links: Links) -> Bool[np.ndarray, " node"]:
+    """The nodes that the intervention acts on, and those that found links lead to from them."""
+    touched = intervention.touched
+    touched[[target for source, target in intervention.cuts if links.found(source, target)]] = True
+    return links.downstream(touched)
 
 
 def relative_errors(task: Task, path: Window) -> Float[np.ndarray, " lead"]:

@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from nodecast.data.scaling import Scaling
+from nodecast.data.series import Series
 from nodecast.data.windows import Origins
 from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.clock import Clock, Columns
-from nodecast.mechanism.linear import LinearResponse
 from nodecast.scoring.task import Task
 
 MOST_ORIGIN_NODES, FEWEST_ORIGINS, MOST_ORIGINS = 2_000_000, 300, 2400
@@ -31,20 +31,22 @@ class Regression(NamedTuple):
     controls: Columns
 
 
+def spread_of_origins(series: Series, steps: int) -> Origins:
+    origins = Origins.between(series, min(OWN_LAGS - 1, int(series.lengths.max()) // 4), steps)
+    return origins.thin(int(np.clip(MOST_ORIGIN_NODES // series.nodes, FEWEST_ORIGINS, MOST_ORIGINS)))
+
+
 class Evidence(ABC):
     """The first target's scaled values around a spread of origins, and the links' weights that follow from them."""
 
     method: str
     sources: Int[np.ndarray, "target source"]
     weights: Float[np.ndarray, "target source"]
-    response: LinearResponse | None = None  # how a cut works out, unless a mechanism can tell
+    shared_shocks = False
 
     def __init__(self, task: Task, scaling: Scaling, steps: int) -> None:
         series, self.steps = task.everything, steps
-        origins = Origins.between(series, min(OWN_LAGS - 1, int(series.lengths.max()) // 4), steps)
-        self.origins = origins = origins.thin(
-            int(np.clip(MOST_ORIGIN_NODES // series.nodes, FEWEST_ORIGINS, MOST_ORIGINS))
-        )
+        self.origins = origins = spread_of_origins(series, steps)
         self.past = np.nan_to_num(scaling.apply(origins.past(np.arange(OWN_LAGS)))[..., 0])
         later = scaling.apply(origins.future(steps))[:, -1, :, 0]
         self.later, self.varies = np.nan_to_num(later), self.past[:, 0].std(0) > CONSTANT

@@ -26,6 +26,11 @@ class Intervention:
     def acts(self) -> bool:
         return bool(self.cuts or self.held.any() or self.values.any())
 
+    @property
+    def touched(self) -> Bool[np.ndarray, " node"]:
+        """The nodes that are held or pushed."""
+        return np.asarray((self.held | (self.values != 0)).any((0, 1, 3)))
+
     def pin(self, path: Float[np.ndarray, "*member run step node target"]) -> np.ndarray:
         """A forecast with its held cells at their values."""
         return np.where(self.held[:, 1:], self.values[:, 1:], path)

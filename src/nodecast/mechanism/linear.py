@@ -1,4 +1,4 @@
-"""What a cut does to a network that a regression found."""
+"""How a departure from the forecast spreads through the links that a regression found."""
 
 from __future__ import annotations
 
@@ -8,35 +8,53 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from nodecast.data.scaling import Scaling
+from nodecast.mechanism.intervention import Intervention
+
+FARTHEST = 20.0  # standard deviations: a series whose law is unstable departs no further by itself
 
 
 @dataclass(frozen=True, eq=False)
 class LinearResponse:
-    """With the links' weights w, the regression's law for a departure d from a course x, in scaled units:
+    """The law of a departure d from a course x, in scaled units: dᵢ(t + 1) = Σₗ memoryᵢₗ dᵢ(t − l) + Σⱼ wᵢⱼ dⱼ(t).
 
-    dᵢ(t + 1) = Σₗ memoryᵢₗ dᵢ(t − l) + Σⱼ wᵢⱼ dⱼ(t) − Σ over cut links of wᵢⱼ (xⱼ(t) + dⱼ(t) − silenceⱼ)
+    A cut link carries silenceⱼ − xⱼ(t) in place of dⱼ(t). A series is one target of one node. The first member holds
+    only the links that were found. The others are draws from a fit with the doubtful ones too.
     """
 
     scaling: Scaling
-    memory: Float[np.ndarray, "node lag"]
-    silence: Float[np.ndarray, " node"]  # what a cut link goes on seeing: its source's resting level, or its mean
+    sources: Int[np.ndarray, "series slot"]
+    weights: Float[np.ndarray, "member series slot"]
+    memory: Float[np.ndarray, "member series lag"]
+    silence: Float[np.ndarray, " series"]  # a source's resting level, or its mean
 
-    def cut_effect(
-        self,
-        course: Float[np.ndarray, "origin lead node"],
-        held: Bool[np.ndarray, "origin lead node"],
-        sources: Int[np.ndarray, "node source"],
-        weights: Float[np.ndarray, "node source"],
-        cut: Bool[np.ndarray, "node source"],
-    ) -> Float[np.ndarray, "origin step node"]:
-        """The course is the first target's forecast without the cuts, from lead 0. Both are in the data's units."""
-        scaled = self.scaling.apply(course[..., None])[..., 0]
-        excess = np.nan_to_num(scaled - self.silence)
-        departure = np.zeros(course.shape)
-        for lead in range(course.shape[1] - 1):
-            recent = departure[:, lead::-1][:, : self.memory.shape[1]]
-            own = np.einsum("oln,nl->on", recent, self.memory[:, : recent.shape[1]])
-            heard = np.where(cut, -excess[:, lead, sources], departure[:, lead, sources])
-            departure[:, lead + 1] = np.where(held[:, lead + 1], 0, own + (weights * heard).sum(2))
-        changed, unchanged = (self.scaling.undo(path[:, 1:, :, None]) for path in (scaled + departure, scaled))
-        return np.nan_to_num(changed - unchanged)[..., 0]  # a node without a forecast is not moved
+    def effects(
+        self, course: Float[np.ndarray, "origin lead node target"], intervention: Intervention
+    ) -> Float[np.ndarray, "member origin step node target"]:
+        """In the data's units. The `course` starts at lead 0."""
+        count, leads, nodes, _ = course.shape
+        targets, members = len(self.sources) // nodes, len(self.weights)
+        scaled = np.nan_to_num(self.scaling.apply(course[..., :targets]))
+        cut = self._cut_slots(intervention.cuts, targets)
+        departure = np.zeros((members, count, leads, nodes * targets))
+        for lead in range(leads):
+            if lead:
+                heard = departure[:, :, lead - 1][..., self.sources]
+                heard[..., cut] = (self.silence - scaled[:, lead - 1].reshape(count, -1))[:, self.sources[cut]]
+                recent = departure[:, :, lead - 1 :: -1][:, :, : self.memory.shape[2]]
+                own = np.einsum("mols,msl->mos", recent, self.memory[..., : recent.shape[2]])
+                departure[:, :, lead] = (own + np.einsum("mosk,msk->mos", heard, self.weights)).clip(
+                    -FARTHEST, FARTHEST
+                )
+            held, values = (part[:, lead, :, :targets] for part in (intervention.held, intervention.values))
+            state = scaled[:, lead] + departure[:, :, lead].reshape(members, count, nodes, targets)
+            forced = self.scaling.apply(np.where(held, 0, self.scaling.undo(state)) + values) - scaled[:, lead]
+            acted = (held | (values != 0)).reshape(count, -1)
+            np.copyto(departure[:, :, lead], forced.reshape(members, count, -1), where=acted)
+        changed = self.scaling.undo(scaled + departure.reshape(members, *scaled.shape)) - self.scaling.undo(scaled)
+        return np.pad(changed[:, :, 1:], [*[(0, 0)] * 4, (0, course.shape[3] - targets)])
+
+    def _cut_slots(self, cuts: tuple[tuple[int, int], ...], targets: int) -> Bool[np.ndarray, "series slot"]:
+        receivers, slots = np.arange(len(self.sources))[:, None] // targets, np.zeros(self.sources.shape, bool)
+        for source, target in cuts:
+            slots |= (receivers == target) & (self.sources // targets == source)
+        return slots

@@ -1,6 +1,6 @@
 """The network: how strongly each node moves each other, and how sure that is.
 
-The links are a mechanism's own where that is by far the best forecaster, and otherwise a regression's.
+The links are a mechanism's own where held-out data supports one, and otherwise a regression's.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from jaxtyping import Bool, Float, Int
 
 from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.evidence import Evidence, MechanismEvidence
-from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.regression import RegressionEvidence
 from nodecast.mechanism.stability import stabilities
 from nodecast.scoring.task import Task
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     import networkx as nx
 
 FOUND = 0.8
-CLEAR_WIN = 0.75  # a mechanism can win narrowly by each node's own dynamics, with links that mean nothing
 # A link matters if its weight reaches these shares of the median node's strongest link, and of its target's change.
 SHARE_OF_STRONGEST, SHARE_OF_CHANGE = 0.15, 0.02
 
@@ -34,7 +32,7 @@ class Links:
     weights: Float[np.ndarray, "target source"]  # a slot whose weight is 0 is no link
     stability: Float[np.ndarray, "target source"]
     method: str
-    response: LinearResponse | None = None  # it answers cuts, unless the links are a mechanism's own
+    shared_shocks: bool = False  # whether the nodes move together by a cause that was not measured
 
     def graph(self, nodes: tuple[str, ...]) -> nx.DiGraph:
         import networkx as nx
@@ -50,16 +48,23 @@ class Links:
     def lists(self, source: int, target: int) -> bool:
         return bool(self.weights[target, self.sources[target] == source].any())
 
+    def found(self, source: int, target: int) -> bool:
+        return bool(np.any(self.stability[target, self.sources[target] == source] >= FOUND))
+
+    def downstream(self, starts: Bool[np.ndarray, " node"]) -> Bool[np.ndarray, " node"]:
+        """Some nodes, and all that found links lead to from them."""
+        targets, slots = np.nonzero(self.stability >= FOUND)
+        sources, reached = self.sources[targets, slots], starts.copy()
+        while (new := reached[sources] & ~reached[targets]).any():
+            reached[targets[new]] = True
+        return reached
+
 
 def find_links(task: Task, mechanism: Mechanism | None) -> Links:
     """A weight is the target's change per step for a typical change of the source, both in standard deviations."""
-    evidence: Evidence
-    if mechanism is not None and mechanism.error_ratio < CLEAR_WIN:
-        evidence = MechanismEvidence(task, mechanism)
-    else:
-        evidence = RegressionEvidence(task)
+    evidence = RegressionEvidence(task) if mechanism is None else MechanismEvidence(task, mechanism)
     stability = np.where(_matters(evidence), stabilities(evidence, task.rng(Stream.LINK_HALVES)), 0)
-    return Links(evidence.sources, evidence.weights, stability, evidence.method, evidence.response)
+    return Links(evidence.sources, evidence.weights, stability, evidence.method, evidence.shared_shocks)
 
 
 def _matters(evidence: Evidence) -> Bool[np.ndarray, "target source"]:

@@ -10,8 +10,6 @@ from jaxtyping import Float, Int
 from nodecast.data.scaling import Scaling
 from nodecast.mechanism.clock import Columns, Parts
 from nodecast.mechanism.evidence import OWN_LAGS, Evidence, Regression
-from nodecast.mechanism.intervention import resting_levels
-from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.screening import candidate_sources, coefficients, sparse_weights
 from nodecast.scoring.task import Task
 
@@ -45,8 +43,7 @@ class RegressionEvidence(Evidence):
             self._crowd_totals = np.column_stack([self.later.sum(1), self.past[:, 0].sum(1)])
             self.most_tested = min(self.most_tested, (nodes - 1) // 2)  # all the others would add up to their total
             fit = self._fit(clocks)
-        rest = resting_levels(scaling.apply(task.everything.values[..., :1]))[:, 0]
-        self.weights, self.response = fit.weights, LinearResponse(scaling, fit.memory, np.nan_to_num(rest))
+        self.weights, self.shared_shocks = fit.weights, self._crowd_totals is not None
 
     def regression(self, target: int, slots: Int[np.ndarray, " link"]) -> Regression:
         pushes = self.past[:, 0, self.sources[target, slots]] * np.sign(self.weights[target, slots])

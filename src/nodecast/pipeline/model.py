@@ -16,6 +16,7 @@ from nodecast.files import PathLike
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, spec_of
+from nodecast.forecasters.treated import with_treatments
 from nodecast.mechanism.effects import EffectModel
 from nodecast.mechanism.links import Links
 from nodecast.panel import FutureLike, Panel, as_future, require_panel
@@ -99,7 +100,8 @@ class Model:
         if horizon is not None and at is not None:
             raise NodecastError("Give a horizon or times to forecast at, not both.")
         request = self._request(panel, self.horizon if horizon is None else horizon, at, future)
-        result = baseline = Prediction.make(request, self.forecaster, self.calibration, self.limits)
+        forecaster = with_treatments(self.forecaster, self.mechanism)
+        result = baseline = Prediction.make(request, forecaster, self.calibration, self.limits)
         cautions: list[str] = []
         parts: dict[str, Any] = {}
         if clamp or push or cut or covariates:

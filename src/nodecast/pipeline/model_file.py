@@ -18,6 +18,7 @@ from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.mechanism.effects import EffectModel
+from nodecast.mechanism.exposure import CovariateResponse
 from nodecast.mechanism.linear import LinearResponse
 from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
@@ -46,6 +47,7 @@ SHARED_CLASSES: Classes = {
     "Candidate": Candidate,
     "Cumulative": Cumulative,
     "Copula": Copula,
+    "CovariateResponse": CovariateResponse,
     "ErrorFeatures": Features,
     "ErrorSizes": ErrorSizes,
     "GraphCheck": GraphCheck,

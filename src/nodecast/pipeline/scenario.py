@@ -22,7 +22,7 @@ Place = str | tuple[str, str]  # a node, or a node and one of its variables
 class Scenario:
     intervention: Intervention
     origins: Origins  # with the changed covariates
-    changes_covariates: bool
+    covariates: tuple[int, ...]  # those that are set, by their places among the known ones
     changes: tuple[str, ...]  # each setting in words
     changed_nodes: tuple[str, ...]  # those that are held or pushed
 
@@ -38,7 +38,7 @@ class Scenario:
     ) -> Self:
         """A value may come with its times: `(value, start, end)`, or for a push `(value, time)`."""
         intervention = Intervention(*_holds_and_pushes(request, clamp, push), _cuts(request, links, cut))
-        origins = _with_covariates(request, covariates)
+        origins, columns = _with_covariates(request, covariates)
         changes = (
             *(_in_words(place, "held at", setting) for place, setting in clamp.items()),
             *(_in_words(place, "moved by", setting, "at") for place, setting in push.items()),
@@ -46,7 +46,14 @@ class Scenario:
             *(_in_words(place, "set to", setting) for place, setting in covariates.items()),
         )
         nodes = dict.fromkeys(str(place[0] if isinstance(place, tuple) else place) for place in (*clamp, *push))
-        return cls(intervention, origins, bool(covariates), changes, tuple(nodes))
+        return cls(intervention, origins, columns, changes, tuple(nodes))
+
+    def on(self, origins: Origins, columns: Sequence[int] | None = None) -> Origins:
+        """The history as the forecaster reads it, with the scenario's known covariates, or with some of them."""
+        values = origins.series.values.copy()
+        variables = [origins.series.unknown + column for column in (self.covariates if columns is None else columns)]
+        values[..., variables] = self.origins.series.values[..., variables]
+        return origins.on(origins.series.with_values(values))
 
 
 def _in_words(place: Place, action: str, setting: Any, start: str = "from") -> str:
@@ -80,8 +87,7 @@ def _cuts(request: Request, links: Links | None, cut: Sequence[tuple[str, str]])
         source, target = (_node(request, name) for name in pair)
         if links is None:
             raise NodecastError(
-                "This model has no network, so it has no link to cut. Fit 'auto' or 'network-ode', with the same "
-                "nodes in every run."
+                "This model has no network, so it has no link to cut. Fit 'auto', with the same nodes in every run."
             )
         if not links.lists(source, target):
             raise NodecastError(
@@ -93,11 +99,11 @@ def _cuts(request: Request, links: Links | None, cut: Sequence[tuple[str, str]])
     return tuple(cuts)
 
 
-def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> Origins:
+def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> tuple[Origins, tuple[int, ...]]:
     roles, origins = request.schema.roles, request.origins
     if not covariates:
-        return origins
-    values = origins.series.values.copy()
+        return origins, ()
+    values, columns = origins.series.values.copy(), set()
     for place, setting in covariates.items():
         name = place[1] if isinstance(place, tuple) else place
         if name not in roles.known:
@@ -107,7 +113,8 @@ def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> Origi
         nodes = _node(request, place[0]) if isinstance(place, tuple) else slice(None)
         for variable, value in roles.setting(name, level).items():
             values[run, origins.rows[run] + step + 1, nodes, roles.order.index(variable)] = value
-    return origins.on(origins.series.with_values(values))
+            columns.add(roles.order.index(variable) - origins.series.unknown)
+    return origins.on(origins.series.with_values(values)), tuple(sorted(columns))
 
 
 def _node(request: Request, name: object) -> int:

@@ -14,10 +14,9 @@ from nodecast.data.timeaxis import ON_GRID
 from nodecast.errors import NodecastError, listed, warn
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend
-from nodecast.forecasters.cumulative import increment_task
-from nodecast.mechanism.links import find_links
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.experience import OUTGROWN, Experience, History
+from nodecast.pipeline.explanation import explain_anew
 from nodecast.pipeline.familiarity import require_same_units
 from nodecast.pipeline.fitting import fit, require_history
 from nodecast.pipeline.graph import GraphCheck, graph_prior
@@ -127,16 +126,16 @@ def _with_forecaster(model: Model, forecaster: Forecaster) -> Model:
 
 
 def _with_links(model: Model, task: NewRows, panel: Panel) -> Model:
-    if model.links is None or model.schema.nodes is None or task.train.nodes == 1:
-        return replace(model, links=None, graph_check=None)
+    if (nodes := model.schema.nodes) is None:
+        return model
     totals = tuple(index for index, kind in enumerate(model.limits.kinds) if kind.cumulative)
-    check, edges = model.graph_check, _graph_among(model, model.schema.nodes)
+    check, edges = model.graph_check, _graph_among(model, nodes)
     whole = task.as_in_a_fit(graph_prior(edges, panel, model.schema, [model.name]))
-    mechanism = model.mechanism.mechanism if model.mechanism else None
-    links = find_links(increment_task(whole, totals) if totals else whole, mechanism)
-    if check is None or whole.graph is None:
+    effects, links = explain_anew(whole, totals, model.mechanism, model.links)
+    model = replace(model, mechanism=effects)
+    if check is None or whole.graph is None or links is None:
         return replace(model, links=links, graph_check=None)
-    check = GraphCheck.of(model.schema.nodes, whole.graph, links, check.error, check.error_without)
+    check = GraphCheck.of(nodes, whole.graph, links, check.error, check.error_without)
     return replace(model, links=links, graph_check=check)
 
 

@@ -6,24 +6,29 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
-from nodecast.data.windows import WHOLE, Origins, Window, at_leads
-from nodecast.errors import NodecastError
-from nodecast.forecasters.base import Forecaster
-from nodecast.forecasters.registry import AUTO, spec_of
-from nodecast.forecasters.rollout import roll_out
-from nodecast.mechanism.effects import effect_error
+from nodecast.data.windows import WHOLE, Window, at_leads
+from nodecast.errors import NodecastError, listed
+from nodecast.mechanism.effects import EffectModel
+from nodecast.mechanism.intervention import Intervention
+from nodecast.mechanism.links import FOUND, Links
+from nodecast.mechanism.regression import RegressionEvidence
+from nodecast.pipeline.covariate_effect import covariate_effect
 from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Scenario
 from nodecast.uncertainty.calibration import Calibration
 from nodecast.uncertainty.distribution import Draws, Scores
-from nodecast.uncertainty.tables import look_up
 
 if TYPE_CHECKING:
     from nodecast.pipeline.model import Model
 
 OUTSIDE = 0.05  # widths of the data's range beyond it, from which a scenario is an extrapolation
+WHAT_WOULD_TELL = (
+    "The difference's interval holds what the data cannot rule out. A longer history would tell more, and most of all "
+    "runs in which the source is disturbed."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,47 +53,32 @@ class Difference:
     def at(self, scores: Scores, whole_paths: bool) -> Draws:
         """A held cell's difference is as unsure as its baseline. No other may take its node out of bounds."""
         baseline, bounds = self.baseline.at(-scores, whole_paths), self.baseline.bounds
-        free = self.centre + self.changed.doubt * look_up(self.calibration.draws, scores)
+        free = self.centre + self.changed.doubt * _in_mean_errors(scores)
         free = free.clip(bounds.low - baseline, bounds.high - baseline)
         return free if self.changed.held is None else np.where(self.changed.held, self.changed.centre - baseline, free)
 
 
-def covariate_effect(baseline: Prediction, scenario: Scenario, forecaster: Forecaster) -> Window:
-    origins, horizon = _under(scenario, baseline.origins), baseline.calibration.horizon
-    changed = roll_out(forecaster, origins, baseline.request.steps, horizon).points
-    return np.where(baseline.history.unfamiliar, 0, changed - baseline.path)
+def _in_mean_errors(scores: Scores) -> Scores:
+    """From normal scores to logistic ones of mean size 1. The shape of a forecast's errors is not an effect's."""
+    return (scipy.special.log_ndtr(scores) - scipy.special.log_ndtr(-scores)) / np.log(4)
 
 
 def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Prediction, list[str]]:
     """The forecast under a scenario, and words of caution."""
-    request, intervention, notes = baseline.request, scenario.intervention, []
-    effects, links = model.mechanism, model.links
-    if scenario.intervention.acts and effects is None:
+    request, intervention, effects = baseline.request, scenario.intervention, model.mechanism
+    if intervention.acts and not (effects and effects.intervenes):
         raise NodecastError(
-            f"Model {model.name!r} cannot hold, push or cut here. Fit 'auto' or 'network-ode', with the same "
-            "nodes in every run and no cumulative target."
+            f"Model {model.name!r} cannot hold, push or cut here. Fit 'auto', with the same nodes in every run and no "
+            "cumulative target."
         )
-    shift = np.zeros_like(baseline.path)
-    if scenario.changes_covariates:
-        reading = sum(each.weight for each in model.candidates if spec_of(each.name).reads_future)
-        if not reading:
-            raise NodecastError(
-                "No candidate that reads future covariates earned any weight, so the held-out data shows no effect "
-                "of them. Fit 'ridge' to see one all the same."
-                if model.name == AUTO
-                else f"Model {model.name!r} does not read future covariates. Fit 'auto' to change one."
-            )
-        # Members that are blind to covariates have no say in their effect.
-        shift = covariate_effect(baseline, scenario, model.forecaster) / reading
-    path, doubt = baseline.path + shift, effect_error(baseline.calibration.relative_error, shift)
-    if effects is not None and intervention.acts:
-        effect, effect_doubt = effects.effect(_under(scenario, baseline.origins), path, intervention, links)
-        path, doubt = intervention.pin(path + effect), np.hypot(doubt, effect_doubt)
-        if not effects.trusted:
-            notes.append(
-                "The network model did not forecast held-out data better than the others, so take this what-if "
-                "as a guess."
-            )
+    effect, notes = covariate_effect(model, baseline, scenario)
+    path = baseline.path + effect.size
+    if effects and intervention.acts:
+        under = scenario.on(baseline.origins)
+        effect = effect.plus(effects.of_intervention(under, path, intervention, model.links))
+        path = intervention.pin(baseline.path + effect.size)
+        notes += _unconnected(request, intervention, effects, model.links)
+    doubt = effect.doubt
     if not np.isfinite(path).all():
         raise NodecastError(
             f"The scenario diverges for {request.first_place(~np.isfinite(path))}. Ask for a smaller change."
@@ -98,11 +88,25 @@ def what_if(model: Model, baseline: Prediction, scenario: Scenario) -> tuple[Pre
     return result, notes + _extrapolations(baseline, path, scenario)
 
 
-def _under(scenario: Scenario, origins: Origins) -> Origins:
-    """The history as the forecaster reads it, with the scenario's known covariates."""
-    values, known = origins.series.values.copy(), np.s_[..., origins.series.unknown :]
-    values[known] = scenario.origins.series.values[known]
-    return origins.on(origins.series.with_values(values))
+def _unconnected(request: Request, intervention: Intervention, effects: EffectModel, links: Links | None) -> list[str]:
+    """Where the data shows no link for an effect to take."""
+    if links is None:
+        return []
+    if effects.mechanism is not None and links.method == RegressionEvidence.method:
+        return [
+            "This file's network model did not forecast held-out data clearly better than the others, so take this "
+            "what-if as a guess. Fit again, and it will move only what the data connects."
+        ]
+    if effects.mechanism is not None and not effects.only_found:
+        return []
+    name, notes = request.node_name, []
+    senders = links.sources[links.stability >= FOUND]
+    if lone := [name(node) for node in np.setdiff1d(np.flatnonzero(intervention.touched), senders).tolist()]:
+        notes.append(f"The data shows no link from {listed(lone)}, so that moves no other node. {WHAT_WOULD_TELL}")
+    for source, target in (pair for pair in intervention.cuts if not links.found(*pair)):
+        link = f"from {name(source)!r} to {name(target)!r}"
+        notes.append(f"The data shows no link {link}, so cutting it moves nothing. {WHAT_WOULD_TELL}")
+    return notes
 
 
 def _extrapolations(baseline: Prediction, path: Window, scenario: Scenario) -> list[str]:

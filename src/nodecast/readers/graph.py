@@ -58,7 +58,7 @@ def _links_of(graph: Any, nodes: Sequence[str]) -> pd.DataFrame:
         graph = graph.T if len(graph) == 2 and graph.shape[1] > 3 else graph  # as PyTorch Geometric's edge_index
     if isinstance(graph, Mapping) and all(map(_is_collection, graph.values())):
         graph = [(source, target) for source, targets in graph.items() for target in targets]
-    rows = list(graph) if _is_collection(graph) else [None]
+    rows: list[Any] = list(graph) if _is_collection(graph) else [None]
     if not all(map(_is_collection, rows)):
         raise NodecastError(f"A {type(graph).__name__} like this is not a graph. {FORMS}")
     grid = as_grid(pd.DataFrame(map(list, rows), index=range(1, len(rows) + 1), dtype=object))

@@ -42,6 +42,19 @@ def _observer_in_parts(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _response_beside_mechanism(old: dict[str, Any]) -> dict[str, Any]:
+    """The linear response has left the links, and holds their weights itself, as its one member."""
+    if old["links"] is None:
+        return old
+    links, effects = dict(old["links"].fields), old["mechanism"]
+    response = links.pop("response", None)
+    if response is not None and effects is not None:
+        parts = {"weights": links["weights"][None], "memory": response.fields["memory"][None]}
+        parts["sources"] = links["sources"]
+        effects = Record("Mechanism", effects.fields | {"response": Record("LinearResponse", response.fields | parts)})
+    return old | {"links": Record("Links", links), "mechanism": effects}
+
+
 # For each older format, the steps of the classes that changed after it, by their stored names.
 STEPS: dict[int, dict[str, Step]] = {
     1: {
@@ -53,6 +66,7 @@ STEPS: dict[int, dict[str, Step]] = {
     2: {
         # Its weights were tuned. Whether that was on related histories too mattered only during the fit.
         "TunedPrior": lambda old: _part("Prior", old, "weights", "seasons"),
+        "Model": _response_beside_mechanism,
     },
 }
 

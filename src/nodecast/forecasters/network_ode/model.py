@@ -49,6 +49,7 @@ REFIT_RATE, REFIT_SHORTENING = 0.001, 10
 @dataclass(frozen=True, eq=False)
 class NetworkODE(Forecaster, Mechanism):
     name: ClassVar[str] = "network-ode"
+    clear_win: ClassVar[float] = 0.75  # it can win narrowly by each node's own dynamics, with links that mean nothing
 
     scaling: Scaling
     members: tuple[Observer, ...]
