@@ -1,4 +1,6 @@
+import shutil
 from importlib import resources
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,22 @@ def test_finished_cells_are_not_run_again(tmp_path, monkeypatch):
     assert "| node | not run (0.0262) |" in text and "| last-value | 0.2" in text
     monkeypatch.setattr(run, "run_job", lambda inputs, job: pytest.fail("a finished cell ran again"))
     assert "| last-value | 0.2" in run.reproduce("table3", tmp_path, {}, cells=["er/neural"], models=["last-value"])
+
+
+def test_failures_and_the_results_of_other_code_are_not_served(tmp_path, monkeypatch):
+    def table(**options):
+        return run.reproduce("table3", tmp_path, {}, models=["last-value"], quick=True, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "run_job", lambda inputs, job: (None, [{"failure": "no memory"}] * len(job.cells)))
+        assert "failed" in table()
+    assert "failed" not in table() and "not run" not in table(stored_only=True)
+    edited = tmp_path / "package"
+    shutil.copytree(Path(nc.__file__).parent, edited, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(nc, "__file__", str(edited / "__init__.py"))
+    assert "not run" not in table(stored_only=True)
+    (edited / "nn" / "solve.py").write_text("")
+    assert "not run" in table(stored_only=True)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "table1"])

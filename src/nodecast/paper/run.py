@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -89,10 +90,10 @@ def reproduce(
 
 
 class _Store:
-    """Cells and models, each in a file that is named by a hash of its settings and of the outside data."""
+    """Cells and models, each in a file that is named by a hash of its settings, the outside data and the code."""
 
     def __init__(self, folder: Path, inputs: dict[str, Any]) -> None:
-        self.folder, self.inputs = folder, inputs
+        self.folder, self.inputs, self.code = folder, inputs, _code_mark(Path(nc.__file__).parent)
         contents = {
             need: data.values if need == "covid" else str(list(data.edges(data=True))) for need, data in inputs.items()
         }
@@ -101,13 +102,12 @@ class _Store:
             (folder / part).mkdir(parents=True, exist_ok=True)
 
     def cell_path(self, cell: Cell) -> Path:
-        key = [cell.fit, cell.test, cell.measure, cell.settings, self.marks.get(cell.needs or "")]
+        key = [cell.fit, cell.test, cell.measure, cell.settings, self.marks.get(cell.needs or ""), self.code]
         return self.folder / "cells" / f"{codec.fingerprint(key)}.json"
 
     def model_path(self, cell: Cell) -> Path:
-        return (
-            self.folder / "models" / f"{codec.fingerprint([cell.fit, self.marks.get(cell.fit.data.dynamics)])}.nodecast"
-        )
+        key = [cell.fit, self.marks.get(cell.fit.data.dynamics), self.code]
+        return self.folder / "models" / f"{codec.fingerprint(key)}.nodecast"
 
     def result(self, cell: Cell) -> dict[str, Any]:
         path = self.cell_path(cell)
@@ -116,6 +116,12 @@ class _Store:
     def keep(self, cell: Cell, result: dict[str, Any]) -> None:
         with replacing(self.cell_path(cell)) as scratch:
             scratch.write_text(json.dumps({"settings": asdict(cell), "result": result}), encoding="utf-8")
+
+
+def _code_mark(package: Path) -> str:
+    """The version would not do, as an edited checkout keeps it."""
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".safetensors"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _choose(cells: list[Cell], names: Sequence[str], models: Sequence[str]) -> list[Cell]:
@@ -165,7 +171,7 @@ def _shrunk(cell: Cell) -> Cell:
 def _run_missing(name: str, cells: list[Cell], store: _Store, scheduler: str | None) -> None:
     groups: dict[Path, list[Cell]] = {}
     for cell in cells:
-        if not store.cell_path(cell).exists():
+        if "value" not in store.result(cell):  # a failure may have been for lack of memory, so it is tried again
             groups.setdefault(store.model_path(cell), []).append(cell)
     paths = list(groups)
     jobs = [Job(group[0].fit, group, nc.load(path) if path.exists() else None) for path, group in groups.items()]
