@@ -6,6 +6,7 @@ import pytest
 
 import nodecast as nc
 from nodecast.nn import parallel
+from nodecast.nn.parallel import compiled
 from nodecast.nn.train import Optimiser, cosine, train
 from nodecast.progress import Monitor
 
@@ -50,3 +51,16 @@ def test_an_option_that_xla_lacks_is_left_out():
 def test_only_a_cpu_gets_cpu_options(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert not parallel._applies.__wrapped__(parallel.WIDEST_VECTORS)
+
+
+def test_matrix_products_keep_full_precision_and_the_callers_setting_stays():
+    programs = []
+
+    def traced(x):
+        programs.append(str(jax.make_jaxpr(lambda y: y @ y)(x)))
+        return x
+
+    with jax.default_matmul_precision("bfloat16"):
+        compiled(traced)(np.eye(2, dtype=np.float32))
+        assert jax.config.jax_default_matmul_precision == "bfloat16"
+    assert "HIGHEST" in programs[0]

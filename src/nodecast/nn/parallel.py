@@ -51,7 +51,9 @@ def _compile(option: CpuOption, function: Callable[..., Any] | None = None, **se
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         require_not_forked()
-        with enable_x64(False):  # the networks are float32, whichever mode the caller's own JAX code is in
+        # The networks are float32, whichever mode the caller's own JAX code is in. By default, a GPU's matrix products
+        # would keep only three digits of that.
+        with enable_x64(False), jax.default_matmul_precision("float32"):
             return (tuned if _applies(option) else plain)(*arguments, **keywords)
 
     return call
