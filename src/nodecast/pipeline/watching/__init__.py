@@ -1,0 +1,1 @@
+"""Looking back over a history with a model: filling its blanks, and finding its anomalies."""
