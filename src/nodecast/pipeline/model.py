@@ -29,6 +29,7 @@ from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
 from nodecast.pipeline.schema import Schema
+from nodecast.pipeline.watching import anomalies, filling
 from nodecast.pipeline.what_if import Difference, what_if
 from nodecast.scoring.skill import Skill
 from nodecast.uncertainty.calibration import Calibration
@@ -172,6 +173,20 @@ class Model:
         from nodecast.pipeline.updating import update
 
         return update(self, panel, progress)
+
+    def fill(self, panel: Panel, repair: float | None = None) -> filling.Filled:
+        """Estimate the blanks, from both sides in time and from the other nodes.
+
+        Observed values stay as they are, unless `repair` gives a false-alarm rate at which to replace anomalies too.
+        """
+        return filling.fill(self, panel, repair)
+
+    def anomalies(self, panel: Panel, rate: float = anomalies.RATE, last: int | None = None) -> pd.DataFrame:
+        """Unlikely values, and stuck, dead or silent sensors, in all rows or the `last` so many of each run.
+
+        `rate` is the share of sound values that may be listed.
+        """
+        return anomalies.anomalies(self, panel, rate, last)
 
     def save(self, path: PathLike) -> None:
         model_file.save(path, self)
