@@ -102,3 +102,10 @@ def test_a_season_is_found_under_noise_and_trend(season):
 def test_noise_has_no_season():
     noise = np.random.default_rng(0).standard_normal((300, 8, 1))
     assert find_seasons(Series.from_runs([(np.arange(300.0), noise)], 1, 0)) == []
+
+
+@pytest.mark.parametrize("calendar", ["MS", "ME", "SMS", "B"])
+def test_a_calendar_counts_backwards_too(calendar):
+    dates = pd.date_range("2020-01-01", periods=40, freq=calendar)
+    panel = nc.Panel.from_array(np.zeros((40, 1)), dates)
+    assert panel.axis.labels(panel.axis.after(panel.times[0, -1:], np.array([-30.0])))[0] == dates[9]

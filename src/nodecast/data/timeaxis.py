@@ -130,7 +130,7 @@ class TimeAxis:
         if not self.dated:
             return np.round(counts, KEPT_DIGITS - int(np.floor(np.log10(self.step))))
         if self.unit in CALENDARS:
-            first, days = self._calendar(start, int(np.max(steps) * self.step) + 2)
+            first, days = self._calendar(start, int(np.max(np.abs(steps)) * self.step) + 2)
             counts = np.interp(counts, first + np.arange(len(days)), days)
         if self.unit == OPEN_TIME:
             counts = open_time(self.opening, counts) / DAY
@@ -182,7 +182,7 @@ class TimeAxis:
     def _calendar(self, times: Times, extra: int) -> tuple[int, Float[np.ndarray, " date"]]:
         """The calendar's dates around `times`, as days since 1970, and the running number of the first."""
         offset = pd.tseries.frequencies.to_offset(self.unit)
-        start = offset.rollback(pd.Timestamp(np.nanmin(times)).normalize()) - 2 * offset
+        start = offset.rollback(pd.Timestamp(np.nanmin(times)).normalize()) - extra * offset
         end = offset.rollforward(pd.Timestamp(np.nanmax(times)).normalize()) + (extra + 1) * offset
         first = 12 * start.year + start.month
         if self.unit == "B":
