@@ -28,6 +28,7 @@ class LinkEffects:
     # For a target and some of its slots: how far each link moves its scaled forecast, about the link's mean message.
     # A function, since all links at all origins would not fit in memory.
     on: Callable[[int, Int[np.ndarray, " link"]], Float[np.ndarray, "origin link"]]
+    stability: Float[np.ndarray, "target slot"] | None = None  # from a mechanism that chooses its links, and tests them
 
 
 class Mechanism(ABC):

@@ -43,6 +43,7 @@ class Evidence(ABC):
     sources: Int[np.ndarray, "target source"]
     weights: Float[np.ndarray, "target source"]
     shared_shocks = False
+    stability: Float[np.ndarray, "target source"] | None = None  # where the links come tested
 
     def __init__(self, task: Task, scaling: Scaling, steps: int) -> None:
         series, self.steps = task.everything, steps
@@ -75,6 +76,8 @@ class MechanismEvidence(Evidence):
         self._effects = mechanism.link_effects(self.origins, self.steps)
         self._slots = np.argsort(-self._effects.sizes, axis=1)[:, : self.count]
         self.sources = np.take_along_axis(self._effects.sources, self._slots, 1)
+        if self._effects.stability is not None:
+            self.stability = np.take_along_axis(self._effects.stability, self._slots, 1)
         self.weights = np.zeros(self.sources.shape)
         values = self.past[:, 0] - self.past[:, 0].mean(0)
         for target in np.flatnonzero(self.varies).tolist():

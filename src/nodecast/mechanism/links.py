@@ -63,7 +63,10 @@ class Links:
 def find_links(task: Task, mechanism: Mechanism | None) -> Links:
     """A weight is the target's change per step for a typical change of the source, both in standard deviations."""
     evidence = RegressionEvidence(task) if mechanism is None else MechanismEvidence(task, mechanism)
-    stability = np.where(_matters(evidence), stabilities(evidence, task.rng(Stream.LINK_HALVES)), 0)
+    if evidence.stability is None:
+        stability = np.where(_matters(evidence), stabilities(evidence, task.rng(Stream.LINK_HALVES)), 0)
+    else:
+        stability = np.where(evidence.weights != 0, evidence.stability, 0)
     return Links(evidence.sources, evidence.weights, stability, evidence.method, evidence.shared_shocks)
 
 
