@@ -13,6 +13,7 @@ from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster
+from nodecast.forecasters.equations.cuts import without_links
 from nodecast.forecasters.equations.doubt import FOLDS, MEMBERS, Findings
 from nodecast.forecasters.equations.estimate import Fit, Round
 from nodecast.forecasters.equations.formula import evaluate
@@ -90,7 +91,7 @@ class Equations(Forecaster, Mechanism):
     def _solved(self, law: Law, members: int, origins: Origins, steps: int, intervention: Intervention | None) -> Paths:
         state, forcing = self.filtered(origins)[:, None].repeat(members, 1), None
         if intervention is not None:
-            law = law.without_links(intervention.cuts)
+            law = without_links(law, self.law, intervention.cuts, *self._units())
             others = [(0, 0)] * 3 + [(0, state.shape[-1] - intervention.held.shape[-1])]
             forcing = np.pad(intervention.held[origins.runs], others), np.pad(intervention.values[origins.runs], others)
         with np.errstate(all="ignore"):
@@ -133,7 +134,14 @@ class Equations(Forecaster, Mechanism):
         everyone = np.arange(nodes)
         sources = np.array([np.delete(everyone, target) for target in everyone])
         sizes = np.array([on(target, sources[target], (self.law,)).std(0) for target in range(nodes)])
-        return LinkEffects(sources, sizes, lambda target, slots: on(target, sources[target, slots]))
+        stability = np.zeros((nodes, nodes))
+        for term in (term for term in self.law.terms if term.is_link and term.stability is not None):
+            np.maximum.at(stability, (term.nodes[:, :1], term.nodes[:, 1:]), np.asarray(term.stability)[:, None])
+        stability = np.take_along_axis(stability, sources, 1)
+        return LinkEffects(sources, sizes, lambda target, slots: on(target, sources[target, slots]), stability)
+
+    def is_supported(self, error: float, rival: float) -> bool:
+        return self.verdict.found and super().is_supported(error, rival)
 
 
 def _refusal(task: Task) -> str:
