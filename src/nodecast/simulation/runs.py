@@ -8,22 +8,22 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from jaxtyping import Float
 from scipy import sparse
-from scipy.integrate import solve_ivp
 
-from nodecast.errors import NodecastError, require_count, require_known
+from nodecast.errors import NodecastError, listed, require_count, require_known
 from nodecast.files import PathLike
 from nodecast.panel import Panel
 from nodecast.resources import require_memory
-from nodecast.simulation.dynamics import DYNAMICS, Dynamics, Rate, State, uniform
+from nodecast.simulation.dynamics import DYNAMICS, Dynamics, uniform
 from nodecast.simulation.graphs import TOPOLOGIES, Wiring, given_links, random_links
+from nodecast.simulation.named import HasSystem, Settings
+from nodecast.simulation.solving import indices, measured, solve
 
 SHIFTS = ("topology", "weights", "start")
 
 
 def simulate(
-    dynamics: str | Dynamics,
+    dynamics: str | Dynamics | Any,
     topology: str = "er",
     nodes: int | None = None,
     runs: int | None = None,
@@ -36,11 +36,12 @@ def simulate(
     shift: str | None = None,
     noise: float = 0.0,
     sensor_noise: float = 0.0,
-    start: tuple[float, float] | None = None,
+    start: tuple[float, float] | Settings | None = None,
     same_traits: bool = False,
-    clamp: Mapping[str, float] | None = None,
+    clamp: Mapping[Any, float] | None = None,
     cut: Sequence[tuple[str, str]] = (),
     after: int = 0,
+    covariates: Settings | None = None,
     seed: int = 0,
     **wiring: Any,
 ) -> Panel:
@@ -50,7 +51,21 @@ def simulate(
     60 runs of 60 steps on one network of 30. `shift` picks an out-of-distribution setting of Tables IV and VI.
     `noise` is relative to each value (Appendix B-D), and `sensor_noise` to the spread of all values. `clamp` and
     `cut` act from row `after` on. `wiring` sets `p`, `m`, `p_in`, `p_out` and `weights`.
+
+    A fitted Model runs its law instead: once, at the data's step and under fixed known `covariates`, from a start
+    like the data's. There `start` may also give values by node.
     """
+    if isinstance(law := getattr(dynamics, "law", dynamics), HasSystem):
+        own = {"nodes": nodes, "graph": graph, "same_nodes": same_nodes, "shift": shift, **wiring}
+        own |= {"topology": topology if topology != "er" else None, "directed": directed or None}
+        if given := [name for name, value in own.items() if value is not None]:
+            raise NodecastError(f"A found law brings its own nodes and links. Leave out {listed(given)}.")
+        require_count("runs", runs := 1 if runs is None else runs)
+        require_count("seed", seed, 0)
+        noises, rng = (noise, sensor_noise), np.random.default_rng(seed)
+        return law.system(covariates).simulate(runs, steps, duration, start, clamp or {}, cut, after, noises, rng)
+    if covariates or isinstance(start, Mapping):
+        raise NodecastError("Only a fitted model's law takes covariates, or a start by node. Leave them out.")
     if isinstance(dynamics, str):
         require_known("dynamics", dynamics, DYNAMICS)
         dynamics = DYNAMICS[dynamics]
@@ -77,16 +92,15 @@ def simulate(
             links = random_links(TOPOLOGIES[run % 3] if topology == "mixed" else topology, nodes, plan, rng)
         if not (run and (shared or same_traits)):
             traits = rng.uniform(0.5, 1.5, (2, len(names)))
-        path = _solve(dynamics.build(links, traits), draw_start(rng, len(names)), times)
+        path = solve(dynamics.build(links, traits), draw_start(rng, len(names)), times)
         if clamp or cut:
-            held, values = _indices(names, list(clamp or {})), list((clamp or {}).values())
-            path[after:] = _solve(
+            held, values = indices(names, list(clamp or {})), list((clamp or {}).values())
+            path[after:] = solve(
                 dynamics.build(_without(links, names, cut), traits), path[after], times[after:], held, values
             )
         networks.append(links)
         paths.append(dynamics.observe(path if path.ndim == 2 else path[:, 0]))
-    clean = np.stack(paths)
-    seen = clean + np.hypot(noise * clean, sensor_noise * clean.std()) * rng.standard_normal(clean.shape)
+    seen = measured(np.stack(paths)[..., None], noise, sensor_noise, rng)
     return replace(Panel.from_array(seen, times, names, shared), links=tuple(networks[:1] if shared else networks))
 
 
@@ -103,32 +117,8 @@ def _wiring(given: dict[str, Any], shift: str | None) -> Wiring:
     return replace(plan, weights=(2, 3)) if shift == "weights" else plan
 
 
-def _indices(names: list[str], chosen: Sequence[str]) -> list[int]:
-    for name in chosen:
-        require_known("node", name, names)
-    return [names.index(name) for name in chosen]
-
-
 def _without(links: sparse.csr_array, names: list[str], cut: Sequence[tuple[str, str]]) -> sparse.csr_array:
     kept = links.tolil()
-    for source, target in (_indices(names, pair) for pair in cut):
+    for source, target in (indices(names, pair) for pair in cut):
         kept[target, source] = 0
     return sparse.csr_array(kept)
-
-
-def _solve(
-    rate: Rate, start: State, times: Float[np.ndarray, " time"], held: Sequence[int] = (), values: Sequence[float] = ()
-) -> Float[np.ndarray, "time *hidden node"]:
-    state, free = start.flatten(), np.ones(start.size)
-    state[list(held)], free[list(held)] = values, 0
-
-    def slope(_: float, flat: State) -> State:
-        return free * rate(flat.reshape(start.shape)).ravel()
-
-    solution = solve_ivp(slope, (times[0], times[-1]), state, "DOP853", times, rtol=1e-10, atol=1e-12)
-    if not solution.success or not np.isfinite(solution.y).all():
-        reached = solution.t[-1] if len(solution.t) else times[0]
-        raise NodecastError(
-            f"The simulation blows up after time {reached:.3g}. Shorten the duration or weaken the links."
-        )
-    return solution.y.T.reshape(len(times), *start.shape)

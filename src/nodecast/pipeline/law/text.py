@@ -1,0 +1,70 @@
+"""A law as plain text, and as a table."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import pandas as pd
+
+from nodecast.forecasters.equations.formula import meaning, renamed
+from nodecast.mechanism.motion import DEVIATIONS
+from nodecast.pipeline.law.parts import Equation, Estimate, Part
+
+FEWEST_DIGITS, MOST_DIGITS = 3, 6
+COLUMNS = ["node", "variable", "term", "kind", "source", "parameter", "value", "lo-95", "hi-95", "stability"]
+
+
+def rounded(estimate: Estimate) -> float:
+    """To three digits, or down to the first digit of its error."""
+    value, error = estimate
+    known = (
+        math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 1 if value and 0 < error < math.inf else 0
+    )
+    return float(f"{value:.{min(max(known, FEWEST_DIGITS), MOST_DIGITS)}g}")
+
+
+def shown(name: str) -> str:
+    """A name that could be misread as arithmetic stands in quotes."""
+    return name if name.isidentifier() else repr(name)
+
+
+def line(equation: Equation) -> str:
+    terms = " ".join(_signed(part) for part in equation.parts).removeprefix("+ ")
+    return f"d({shown(equation.symbol)})/dt = {'-' + terms[2:] if terms.startswith('- ') else terms or 0}"
+
+
+def _signed(part: Part) -> str:
+    weight, term = rounded(part.weight), _term(part)
+    if _is_sum(part.formula):
+        term = f"({term})"
+    elif term.startswith("-"):
+        weight, term = -weight, term[1:]
+    return f"{'-' if weight < 0 else '+'} {abs(weight):g}" + ("" if term == "1" else f" * {term}")
+
+
+def _term(part: Part) -> str:
+    numbers = {letter: rounded(constant) for letter, constant in part.constants.items()}
+    words = {letter: f"({number:g})" if number < 0 else f"{number:g}" for letter, number in numbers.items()}
+    return renamed(part.formula.strip(), words | {letter: shown(name) for letter, name in part.symbols.items()})
+
+
+@lru_cache(maxsize=1024)
+def _is_sum(formula: str) -> bool:
+    tree = ast.parse(formula.strip(), mode="eval").body
+    return isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add | ast.Sub)
+
+
+def table(equations: Sequence[Equation]) -> pd.DataFrame:
+    """A row for each term's weight, followed by one for each constant inside the term."""
+    rows = [row for equation in equations for part in equation.parts for row in _rows(equation, part)]
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[-4:], float))
+
+
+def _rows(equation: Equation, part: Part) -> Iterator[tuple]:
+    labels = equation.node, equation.variable, _term(part), part.kind, ", ".join(part.sources)
+    inner = [(meaning(letter).key, constant) for letter, constant in part.constants.items()]
+    for parameter, (value, error) in [("weight", part.weight), *inner]:
+        yield *labels, parameter, value, value - DEVIATIONS * error, value + DEVIATIONS * error, part.stability
