@@ -11,7 +11,7 @@ import warnings
 import typer
 
 from nodecast import __version__
-from nodecast.cli import backtest, cache, demo, fitting, forecast, network, research, submit, update, watch
+from nodecast.cli import backtest, cache, demo, fitting, forecast, laws, network, research, submit, update, watch
 from nodecast.cli.options import say
 from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.resources import core_count
@@ -27,6 +27,9 @@ for command in (
     update.update,
     backtest.backtest,
     network.network,
+    laws.equations,
+    laws.equilibria,
+    laws.keystones,
     watch.fill,
     watch.anomalies,
     research.simulate,

@@ -29,6 +29,8 @@ from nodecast.cli.options import (
 from nodecast.errors import NodecastError
 
 COVARIATE_ROLES = ("past", "known", "static")
+# Where no forecast is asked for, the fit is for this many steps, or for this share of the history if that is less.
+USUAL_HORIZON, HORIZON_SHARE = 10, 0.25
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,10 @@ def fit(
     check_outputs([file, graph, *(related or [])], [output])
     flags = FitFlags(model, window, metric, seed, option, related, graph)
     flags.fit(nc.read(file, **reading), horizon, reading).save(output)
+
+
+def usual_horizon(panel: "nc.Panel") -> int:
+    return max(1, min(USUAL_HORIZON, int(HORIZON_SHARE * panel.lengths.max())))
 
 
 def read_for(model: "nc.Model", file: Path, reading: dict[str, Any]) -> "nc.Panel":

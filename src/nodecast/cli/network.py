@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import nodecast as nc
-from nodecast.cli.fitting import FitFlags, read_for
+from nodecast.cli.fitting import USUAL_HORIZON, FitFlags, read_for, usual_horizon
 from nodecast.cli.options import (
     File,
     FitSeed,
@@ -21,9 +21,6 @@ from nodecast.cli.options import (
     say,
     with_reading,
 )
-
-# Without --horizon, the fit is for this many steps, or for this share of the history if that is less.
-USUAL_HORIZON, HORIZON_SHARE = 10, 0.25
 
 
 @with_reading
@@ -61,8 +58,7 @@ def network(
         panel = read_for(fitted, file, reading)
     else:
         panel = nc.read(file, **reading)
-        usual = max(1, min(USUAL_HORIZON, int(HORIZON_SHARE * panel.lengths.max())))
-        fitted = flags.fit(panel, horizon or usual, reading)
+        fitted = flags.fit(panel, horizon or usual_horizon(panel), reading)
     links = fitted.network(panel, of_run, lead)
     if links.graph["kind"] == "latent":
         say(f"Note: {links.graph['note']}")

@@ -21,6 +21,7 @@ from nodecast.pipeline.choice import Choice
 from nodecast.pipeline.experience import Experience, History
 from nodecast.pipeline.explanation import explain
 from nodecast.pipeline.graph import graph_prior
+from nodecast.pipeline.law.record import LawRecord
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.related import Related, related_series
 from nodecast.pipeline.revising import learn_revisions, settled
@@ -107,6 +108,7 @@ def fit(
         Skill.of(task, choice.held_out.points) if panel.same_nodes else None,
         graph_check=explanation.graph_check,
         experience=Experience.of(history, limits, seed, options, taught=bool(teachers)),
+        law_record=LawRecord.among(choice.models, task),
     )
 
 

@@ -25,6 +25,9 @@ from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.experience import Experience
 from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.graph import GraphCheck
+from nodecast.pipeline.law.consequences import Equilibrium
+from nodecast.pipeline.law.reading import LawReading
+from nodecast.pipeline.law.record import LawRecord
 from nodecast.pipeline.prediction import Prediction
 from nodecast.pipeline.request import Request
 from nodecast.pipeline.scenario import Place, Scenario
@@ -37,6 +40,7 @@ from nodecast.uncertainty.limits import Limits
 
 if TYPE_CHECKING:
     import networkx as nx
+    import sympy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +59,7 @@ class Model:
     skill: Skill | None = None
     graph_check: GraphCheck | None = None  # what the data made of the user's graph
     experience: Experience | None = None
+    law_record: LawRecord | None = None
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -147,6 +152,23 @@ class Model:
         if graph.graph["note"]:
             warn(graph.graph["note"])
         return graph
+
+    @property
+    def law(self) -> LawReading:
+        """Whether a law was found, and the law as text, as LaTeX and as a table of terms."""
+        return LawReading(self.name, self.schema, self.law_record)
+
+    def equations(self) -> dict[str, sympy.Expr]:
+        """Each node's rate of change, in the data's names, units and time. Empty if no law explains the data."""
+        return self.law.expressions()
+
+    def equilibria(self, covariates: Mapping[Place, float] | None = None) -> list[Equilibrium]:
+        """The law's states of rest, the stable ones first. Known covariates stay at their medians unless given."""
+        return self.law.equilibria(covariates)
+
+    def keystones(self, covariates: Mapping[Place, float] | None = None, duration: float | None = None) -> pd.DataFrame:
+        """The nodes, ranked by how far the law moves the others without each: in the long run, or over a `duration`."""
+        return self.law.keystones(covariates, duration)
 
     def latent_edges(
         self, panel: Panel, run: str | None = None, leads: Sequence[float] | None = None

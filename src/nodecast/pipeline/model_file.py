@@ -24,6 +24,7 @@ from nodecast.mechanism.links import Links
 from nodecast.pipeline.choice import Candidate
 from nodecast.pipeline.experience import Experience
 from nodecast.pipeline.graph import GraphCheck
+from nodecast.pipeline.law.record import FoundLaw, LawRecord, Territory
 from nodecast.pipeline.schema import Schema, Total
 from nodecast.scoring.skill import Skill
 from nodecast.storage import codec
@@ -50,12 +51,15 @@ SHARED_CLASSES: Classes = {
     "CovariateResponse": CovariateResponse,
     "ErrorFeatures": Features,
     "ErrorSizes": ErrorSizes,
+    "FoundLaw": FoundLaw,
     "GraphCheck": GraphCheck,
     "GraphPrior": GraphPrior,
     "Experience": Experience,
     "Growth": Growth,
     "Intermittence": Intermittence,
     "Kind": Kind,
+    "LawRecord": LawRecord,
+    "LawTerritory": Territory,
     "Limits": Limits,
     "LinearResponse": LinearResponse,
     "Links": Links,

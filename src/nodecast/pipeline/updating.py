@@ -81,6 +81,7 @@ def _learnt(model: Model, experience: Experience, panel: Panel, history: History
         model = _with_nodes(model, change, task)
     model = _recalibrated(model, task)
     model = _with_forecaster(model, model.forecaster.update(task))
+    model = replace(model, law_record=model.law_record and model.law_record.updated(model.forecaster, task, change))
     if change is not None:
         model = _with_links(model, task, panel)
     return replace(model, calibration=replace(model.calibration, revisions=revisions))
