@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 Sources = Int[np.ndarray, "target slot"]
 
+FOUND = 0.8  # the stability from which a link counts as found
 # Before any link is found, the graph is trusted as if so many had been, and it had listed this share of them.
 IMAGINED_LINKS, LISTED_SHARE = 2.0, 0.5
 RULED_OUT_RATE = 0.05  # of the rate of links among the pairs that the graph does not mention

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from nodecast.data.graph import FOUND
 from nodecast.mechanism.base import Mechanism
 from nodecast.mechanism.evidence import Evidence, MechanismEvidence
 from nodecast.mechanism.regression import RegressionEvidence
@@ -21,7 +22,6 @@ from nodecast.seeds import Stream
 if TYPE_CHECKING:
     import networkx as nx
 
-FOUND = 0.8
 # A link matters if its weight reaches these shares of the median node's strongest link, and of its target's change.
 SHARE_OF_STRONGEST, SHARE_OF_CHANGE = 0.15, 0.02
 

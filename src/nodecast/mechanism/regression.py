@@ -7,21 +7,24 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from nodecast.data.graph import GraphPrior
 from nodecast.data.scaling import Scaling
 from nodecast.mechanism.clock import Columns, Parts
-from nodecast.mechanism.evidence import OWN_LAGS, Evidence, Regression
-from nodecast.mechanism.screening import candidate_sources, coefficients, sparse_weights
+from nodecast.mechanism.evidence import Evidence, Regression
+from nodecast.mechanism.screening import TINY, candidate_sources, partial_out, sparse_weights
 from nodecast.scoring.task import Task
 
 ROOT_POWER, ROOT_KNEE = 0.5, 0.5  # the regression is on roots, so that a few peaks do not decide it
 RIVAL_LINKS = 4  # a trend or a season must explain what this many of a target's strongest links do not
 # Among a crowd of nodes whose misses are this correlated, the others' mean stands for a cause that was not measured.
 CROWD, SHARED_SHOCKS = 4, 0.15
+CURVE_ORIGINS, CURVE_REACH = 60, 4.0  # from so many origins, a target's own dynamics may bend, out to so many spreads
+DELAYED = 0.25  # steps by which a source is read earlier, as it may act through something unseen and is noisy
+STRETCH, STRETCH_FLOOR = 7, 0.5  # origins that are weighed together, and the variance that is added to theirs
 
 
 class Fit(NamedTuple):
     weights: Float[np.ndarray, "target source"]
-    memory: Float[np.ndarray, "target lag"]  # the coefficients of a target's own lags
     misses: Float[np.ndarray, "origin target"]  # 0 where nothing was seen
 
 
@@ -34,14 +37,21 @@ class RegressionEvidence(Evidence):
     def __init__(self, task: Task) -> None:
         scaling = Scaling.fit(task.everything, True, ROOT_POWER, ROOT_KNEE)
         super().__init__(task, scaling, 1)
-        self.sources = candidate_sources(self.past, self.later, self.count, self.clock.whole)
+        believed = None if task.graph is None else task.graph.believed
+        self.sources = candidate_sources(self.past, self.later, self.count, self.clock.whole, believed)
         self._crowd_totals: Columns | None = None
+        self._trust, self._lift = np.ones(self.later.shape), np.zeros(self.sources.shape)
+        self._signals = np.where(self.varies, self.past[:, 0] + DELAYED * (self.past[:, 1] - self.past[:, 0]), 0)
         rough = self._fit([self.clock.straight] * len(self.sources))
         clocks = [self._needed_clock(target, weights) for target, weights in enumerate(rough.weights)]
+        self._trust = self._trust_in_stretches(rough.misses)
         fit, nodes = self._fit(clocks), int(self.varies.sum())
         if nodes >= CROWD and _mean_correlation(fit.misses) > SHARED_SHOCKS:
             self._crowd_totals = np.column_stack([self.later.sum(1), self.past[:, 0].sum(1)])
             self.most_tested = min(self.most_tested, (nodes - 1) // 2)  # all the others would add up to their total
+            fit = self._fit(clocks)
+        if task.graph is not None:
+            self._lift = self._lift_of(task.graph, fit.weights)
             fit = self._fit(clocks)
         self.weights, self.shared_shocks = fit.weights, self._crowd_totals is not None
 
@@ -51,39 +61,47 @@ class RegressionEvidence(Evidence):
         return Regression(pushes, self.later[:, target], self._controls(target, clock))
 
     def _fit(self, clocks: list[Parts]) -> Fit:
-        """The sources are weighed on what the controls leave of them, and the controls then on what the links leave."""
-        nodes = len(self.sources)
-        grams, explained = np.zeros((nodes, self.count + 1, self.count + 1)), []
+        """The sources are weighed on what the controls leave of them."""
+        grams = np.zeros((len(clocks), self.count + 1, self.count + 1))
         for target, clock in enumerate(clocks):
-            controls, columns = self._seen_rows(target, clock)
-            explained.append(coefficients(controls, columns))
-            left = columns - controls @ explained[target]
+            left = self._left(target, clock, self._signals[:, self.sources[target]], self.later[:, target])
             grams[target] = left.T @ left
-        weights = sparse_weights(grams, self.seen.sum(0), self.sources)
-        memory, misses = np.zeros((nodes, OWN_LAGS)), np.zeros(self.later.shape)
+        weights = sparse_weights(grams, self.seen.sum(0), self.sources, self._lift)
+        misses = np.zeros(self.later.shape)
         for target, clock in enumerate(clocks):
-            controls, columns = self._seen_rows(target, clock)
-            without_links = np.append(-weights[target], 1)
-            on_controls = explained[target] @ without_links
-            memory[target] = on_controls[:OWN_LAGS]
-            misses[self.seen[:, target], target] = columns @ without_links - controls @ on_controls
-        return Fit(weights, memory, misses)
+            unlinked = self.later[:, target] - self._signals[:, self.sources[target]] @ weights[target]
+            misses[self.seen[:, target], target] = self._left(target, clock, unlinked)[:, 0]
+        return Fit(weights, misses)
+
+    def _left(self, target: int, clock: Parts, *columns: np.ndarray) -> Float[np.ndarray, "row column"]:
+        """What a target's controls leave of some columns, in the rows where it was seen."""
+        rows = self.seen[:, target]
+        trust = self._trust[rows, target, None]
+        return partial_out(trust * self._controls(target, clock)[rows], trust * np.column_stack(columns)[rows])
+
+    def _trust_in_stretches(self, misses: Float[np.ndarray, "origin target"]) -> Float[np.ndarray, "origin target"]:
+        """Where something unseen pushes a target, any source that moves at the time would seem to drive it."""
+        starts = np.flatnonzero(np.diff(self.origins.runs, prepend=-1))
+        places = np.arange(len(misses)) - np.repeat(starts, np.diff(starts, append=len(misses)))
+        first = places % STRETCH == 0
+        squares, counts = (np.add.reduceat(each, np.flatnonzero(first)) for each in (misses**2, 1.0 * self.seen))
+        usual = squares.sum(0) / np.maximum(counts.sum(0), 1) + TINY
+        return (STRETCH_FLOOR + squares / np.maximum(counts, 1) / usual)[first.cumsum() - 1] ** -0.5
+
+    def _lift_of(self, graph: GraphPrior, weights: Float[np.ndarray, "target source"]) -> np.ndarray:
+        """The graph is judged by the strongest links that the data gives without it, as many as there are nodes."""
+        sizes = np.abs(weights)
+        return graph.log_lift((sizes >= np.sort(sizes, None)[-len(sizes)]) & (sizes > 0), self.sources)
 
     def _needed_clock(self, target: int, weights: Float[np.ndarray, " source"]) -> Parts:
         strongest = self.sources[target, np.argsort(-np.abs(weights))[:RIVAL_LINKS]]
-        others = np.column_stack([self._controls(target, ()), self.past[:, 0, strongest]])
+        others = np.column_stack([self._controls(target, ()), self._signals[:, strongest]])
         return self.clock.needed(self.later[:, target], others, self.seen[:, target])
-
-    def _seen_rows(
-        self, target: int, clock: Parts
-    ) -> tuple[Float[np.ndarray, "row control"], Float[np.ndarray, "row column"]]:
-        """A target's controls, and its sources with itself after them."""
-        sources, rows = self.sources[target], self.seen[:, target]
-        columns = np.column_stack([np.where(self.varies[sources], self.past[:, 0, sources], 0), self.later[:, target]])
-        return self._controls(target, clock)[rows], columns[rows]
 
     def _controls(self, target: int, clock: Parts) -> Columns:
         controls = [self.past[:, :, target], self.drivers[:, target], *clock]
+        if len(self.origins) >= CURVE_ORIGINS:
+            controls.append(self.past[:, :1, target].clip(-CURVE_REACH, CURVE_REACH) ** np.array([2, 3]))
         if self._crowd_totals is not None:
             controls.append(self._crowd_totals - np.column_stack([self.later[:, target], self.past[:, 0, target]]))
         return np.column_stack(controls)

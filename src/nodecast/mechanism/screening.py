@@ -9,9 +9,9 @@ TINY = 1e-9  # keeps a division or a solve defined where a column is constant or
 NODES_AT_ONCE = 512
 
 PRIOR_ROUNDS = 5
-PRIOR_TOTAL = 0.03  # the variance that a target's links have between them at first, in units of its noise
+PRIOR_VARIANCE = 0.009  # of a link at first, in units of its target's noise and over the root of the number of nodes
 LEAST_SPREAD = 1e-3  # of a source, in its own standard deviations
-LEAST_INFLUENCE = 1e-3  # as a share of the mean source's
+LEAST_INFLUENCE = 0.3  # as a share of the mean source's
 
 
 def coefficients(
@@ -35,10 +35,11 @@ def candidate_sources(
     later: Float[np.ndarray, "row node"],
     count: int,
     shared: tuple[Float[np.ndarray, "row _control"], ...] = (),
+    believed: Int[np.ndarray, "pair 2"] | None = None,
 ) -> Int[np.ndarray, "node source"]:
     """For each node, the `count` others that correlate most with what its own past and the `shared` controls miss.
 
-    Memory is linear in the nodes.
+    Sources that the user believes in come first, for up to half of the places. Memory is linear in the nodes.
     """
     if shared:
         common = np.column_stack(shared)
@@ -50,6 +51,12 @@ def candidate_sources(
         controls = np.concatenate([own, own[..., :1] ** 2, np.ones_like(own[..., :1])], 2)
         products = np.abs(partial_out(controls, later.T[nodes, :, None])[..., 0] @ sources)
         products[np.arange(len(nodes)), nodes] = -np.inf
+        if believed is not None:
+            mine = believed[(believed[:, 1] >= nodes[0]) & (believed[:, 1] <= nodes[-1])]
+            favoured = np.zeros(products.shape)
+            favoured[mine[:, 1] - nodes[0], mine[:, 0]] = products[mine[:, 1] - nodes[0], mine[:, 0]] + TINY
+            least = np.sort(favoured, axis=1)[:, -max(count // 2, 1), None]
+            products[(favoured >= least) & (favoured > 0)] = np.inf
         found.append(np.argpartition(-products, count - 1, axis=1)[:, :count])
     return np.concatenate(found)
 
@@ -58,18 +65,18 @@ def sparse_weights(
     grams: Float[np.ndarray, "target column column"],
     rows: Int[np.ndarray, " target"],
     sources: Int[np.ndarray, "target source"],
+    lift: Float[np.ndarray, "target source"],
 ) -> Float[np.ndarray, "target source"]:
     """Ridge, with each link's prior set again and again from its last weight, so that few links stay large.
 
     A Gram matrix has a target's sources, and then the target. A source that drives some nodes is likelier to drive
-    others, so its links share a part of their prior.
+    others, so its links share a part of their prior. `lift` is the log of what the user's graph multiplies it by.
     """
     # The prior is on what a source adds beyond the controls, or a trend in it would shrink its links to nothing.
     sizes = np.sqrt(np.diagonal(grams, 0, 1, 2) / np.maximum(rows, 1)[:, None])
     spreads, noise = np.hypot(sizes[:, :-1], LEAST_SPREAD), sizes[:, -1:] + TINY
     inputs, moments = grams[:, :-1, :-1] / spreads[:, None] / spreads[..., None], grams[:, :-1, -1] / spreads / noise
-    floor = PRIOR_TOTAL / len(sources)
-    prior = np.full(sources.shape, floor)
+    prior = floor = PRIOR_VARIANCE / np.sqrt(len(sources)) * np.exp(lift)
     for _ in range(PRIOR_ROUNDS):
         weights = np.linalg.solve(inputs + np.eye(sources.shape[1]) / prior[..., None], moments[..., None])[..., 0]
         influence = np.bincount(sources.ravel(), weights.ravel() ** 2, len(sources))

@@ -7,15 +7,19 @@ random half of the data, in which its pushes clearly explain what the target's o
 from __future__ import annotations
 
 import numpy as np
+import scipy
 from jaxtyping import Bool, Float
 
+from nodecast.data.graph import FOUND
 from nodecast.mechanism.evidence import Evidence
 from nodecast.mechanism.screening import TINY, partial_out
 
 HALVES, BLOCKS = 40, 20  # a half is made of blocks of origins, as neighbours in time are not independent
 ROWS_PER_TESTED = 20
 SPARE_ROWS = 8  # beyond the controls; with fewer, nothing is tested
-CLEAR = 2.4  # a t statistic
+CLEAR, LEAST_CLEAR = 2.4, 1.5  # t statistics
+SMOOTH = 0.6  # a smaller typical change, in standard deviations
+FALSE_SHARE = 0.01  # of the found links
 NOISE_FLOOR = 0.1  # of the mean squared miss, or a link would look certain where its few rows are fitted exactly
 EXACT = 1e-12  # a squared size that counts as zero
 
@@ -24,26 +28,39 @@ def stabilities(evidence: Evidence, rng: np.random.Generator) -> Float[np.ndarra
     weights, count = evidence.weights, len(evidence.origins)
     blocks = np.arange(count) * min(BLOCKS, count) // count
     halves = rng.permuted(np.tile(np.arange(blocks[-1] + 1) % 2 == 1, (HALVES, 1)), axis=1)
-    stability = np.zeros(weights.shape)
+    slots = np.argsort(-np.abs(weights), axis=1)[:, : evidence.most_tested]
+    statistics = np.zeros((*slots.shape, HALVES))
     for target in np.flatnonzero(weights.any(1)).tolist():
         rows = evidence.seen[:, target]
-        tested = np.argsort(-np.abs(weights[target]))[: np.clip(rows.sum() // ROWS_PER_TESTED, 1, evidence.most_tested)]
+        tested = slots[target, : max(rows.sum() // ROWS_PER_TESTED, 1)]
         pushes, outcome, controls = evidence.regression(target, tested)
         if rows.sum() >= controls.shape[1] + SPARE_ROWS:
             left = partial_out(controls[rows], np.column_stack([pushes, outcome])[rows])
             # Errors several steps ahead overlap, and the controls have fitted some of the noise.
             inflation = np.sqrt(evidence.steps) * rows.sum() / (rows.sum() - controls.shape[1])
-            stability[target, tested] = _share_clear(left[:, :-1], left[:, -1], halves[:, blocks[rows]], inflation)
+            each = _statistics(left[:, :-1], left[:, -1], halves[:, blocks[rows]])
+            statistics[target, : len(tested)] = each.T / np.sqrt(inflation)
+    # In a smooth series, a source may help only by seeing through its target's noise, so the bar stays high.
+    bars = np.where(evidence.typical_changes() * evidence.steps > SMOOTH, _clear(statistics), CLEAR)
+    stability = np.zeros(weights.shape)
+    np.put_along_axis(stability, slots, np.mean(statistics > bars[:, None, None], 2), 1)
     return stability
 
 
-def _share_clear(
-    x: Float[np.ndarray, "row link"],
-    y: Float[np.ndarray, " row"],
-    halves: Bool[np.ndarray, "half row"],
-    inflation: float,
-) -> Float[np.ndarray, " link"]:
-    """The share of halves in which each coefficient is clearly positive, by standard errors that allow uneven noise."""
+def _clear(statistics: Float[np.ndarray, "target link half"]) -> float:
+    """The more links clear the bar, the lower it can be for the same share of false ones (Benjamini and Hochberg)."""
+    passed = np.sort(np.quantile(statistics, 1 - FOUND, axis=2), None)[::-1]
+    pairs = len(statistics) * (len(statistics) - 1)
+    chances = FALSE_SHARE * np.arange(1, len(passed) + 1) / pairs
+    # A half's statistic is the whole's over the root of 2, give or take as much again.
+    bars = ((-scipy.special.ndtri(chances / 2) - scipy.special.ndtri(FOUND)) / np.sqrt(2)).clip(LEAST_CLEAR, CLEAR)
+    return float(bars[passed > bars].min(initial=CLEAR))
+
+
+def _statistics(
+    x: Float[np.ndarray, "row link"], y: Float[np.ndarray, " row"], halves: Bool[np.ndarray, "half row"]
+) -> Float[np.ndarray, "half link"]:
+    """Each coefficient's t statistic in each half, by standard errors that allow uneven noise."""
     chosen = halves.astype(float)
     products = (x[:, :, None] * x[:, None]).reshape(len(x), -1)
     grams = (chosen @ products).reshape(len(chosen), x.shape[1], -1)
@@ -52,4 +69,4 @@ def _share_clear(
     misses = chosen * (y - coefficients @ x.T) ** 2
     misses += chosen * (NOISE_FLOOR * misses.sum(1, keepdims=True) / (chosen.sum(1, keepdims=True) + 1) + EXACT)
     variance = np.diagonal(inverse @ (misses @ products).reshape(grams.shape) @ inverse, 0, 1, 2)
-    return np.mean(coefficients > CLEAR * np.sqrt(np.abs(variance) * inflation), 0)
+    return coefficients / np.sqrt(np.abs(variance) + EXACT**2)

@@ -13,11 +13,11 @@ import pandas as pd
 import scipy
 from jaxtyping import Int
 
-from nodecast.data.graph import GraphPrior
+from nodecast.data.graph import FOUND, GraphPrior
 from nodecast.errors import NodecastError, listed, warn
 from nodecast.readers.files import naming
 from nodecast.readers.graph_files import as_grid, grid_of_frame, open_graph
-from nodecast.readers.graph_tables import FOUND, as_links, grid_links, matrix_links, positions, require_size
+from nodecast.readers.graph_tables import as_links, grid_links, matrix_links, positions, require_size
 
 FORMS = "Give a NetworkX graph, a list of (source, target), a table of them, a matrix, or a file with one of those."
 

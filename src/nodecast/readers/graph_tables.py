@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from nodecast.data.graph import FOUND
 from nodecast.data.names import alike_names
 from nodecast.errors import NodecastError
 from nodecast.readers.numbers import is_blank, looks_numeric, to_numbers
@@ -18,7 +19,6 @@ SOURCE_WORDS = ("source", "from", "src", "origin", "regulator", "tf", "sender", 
 TARGET_WORDS = ("target", "to", "dst", "dest", "destination", "receiver", "child")
 WEIGHT_WORDS = ("weight", "value", "strength", "link", "linked", "edge", "flow")
 WIDEST_NUMERIC_LIST = 3  # a square of numbers with more columns is a matrix
-FOUND = 0.8  # the stability from which a link counts as found
 
 
 def positions(names: Sequence[str], nodes: Sequence[str]) -> Int[np.ndarray, " name"]:
