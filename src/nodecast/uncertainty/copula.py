@@ -17,6 +17,7 @@ MOST_SHARED = 0.999  # of a series' spread, so that each keeps a little noise of
 # In an unsteady history, the log of the common factor's strength on a path has this mean and spread: nodes that err
 # apart in calm times err together in a storm.
 STORM_MEAN, STORM_SPREAD = 0.2, 0.7
+STEADY = 0.5  # from this steadiness on, the held-out errors stand for the whole history
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Copula:
         throughout: Float[np.ndarray, "trial step node target"] | None = None,
     ) -> Self:
         """The `draws` of an unsteady history may all be from a calm, so errors from `throughout` it count too."""
-        if throughout is not None and steadiness < 1:
+        if throughout is not None and steadiness < STEADY:
             draws = np.concatenate([_standardised(draws), _standardised(throughout)])
         seen, scores = ~np.isnan(draws), np.zeros_like(draws)
         ordered = np.sort(draws[seen].astype(np.float32))
