@@ -144,6 +144,21 @@ def test_another_kind_of_hub(plan, model, config):
     assert found["fever rate category", "pmf", "west", "1"]["high"] == pytest.approx(1 - below, abs=1e-3)
 
 
+def test_variables_go_to_the_targets_of_their_names(plan, config):
+    shares = {"quantile": output(LEVELS, minimum=0, maximum=1)}
+    model_tasks(config)[1:] = [task("share of visits", "continuous", "proportion", shares)]
+    rows = ADMISSIONS.rename(columns={"value": "wk inc fever"}).assign(
+        **{"share of visits": ADMISSIONS["weekly_rate"] / 99}
+    )
+    rows = rows.melt(["date", "location"], ["wk inc fever", "share of visits"], "target", "observation")
+    week = plan(nc.Panel.from_frame(rows))
+    submission = week.submission(nc.fit(week.panel, week.horizon, model="last-value", progress=False))
+    found, now = validate(submission.to_csv(), config), ADMISSIONS.iloc[-1]
+    assert submission.forecast.totals == ("all",)
+    assert found["wk inc fever", "quantile", "all", "0"]["0.5"] == pytest.approx(now["value"], rel=0.05)
+    assert found["share of visits", "quantile", "all", "0"]["0.5"] == pytest.approx(now["weekly_rate"] / 99, rel=0.05)
+
+
 @pytest.mark.parametrize("names", [["1", "2", "5", "7", "ALL"], [*example_hub.NAMES, "Everywhere"]])
 def test_nodes_may_go_by_other_names(plan, names):
     assert plan(nc.Panel.from_array(WIDE, WIDE.index, names)).locations.codes == (*CODES, "all")
@@ -181,6 +196,7 @@ def test_what_tasks_json_does_not_say_is_not_guessed(plan, config):
             {"panel": nc.Panel.from_array(WIDE, pd.date_range(end="2025-01-10", periods=120), list(WIDE))},
             "by the week, and the data has a step of 1 day",
         ),
+        ({"panel": nc.Panel.from_frame(WIDE.cumsum(), kinds="cumulative")}, "none of the hub's targets"),
         ({"targets": "wk inc fevr"}, "Did you mean 'wk inc fever'"),
         ({"skip": "samples"}, "Did you mean 'sample'"),
         ({"bands": [1, 2, 3]}, "has 5 categories"),

@@ -129,7 +129,8 @@ def _repeats_wiggles(total: Column, parts: Rows, unit: float) -> bool:
     # Fisher's method. Rounded values that agree may still differ by a part of their unit.
     floor = np.maximum(unit / 4, PRECISION * sizes[telling])
     surprise = -np.log(erf(np.maximum(misses[telling], floor) / sizes[telling] / np.sqrt(2))).mean()
-    memory = max(np.sum(own[1:] * own[:-1]) / np.sum(own**2), 0)
+    directions = own[telling] / sizes[telling, None]  # smooth curves bend the same way for long, and so tell little
+    memory = max(np.sum(directions[1:] * directions[:-1]) / len(directions), 0)
     independent = max(telling.sum() * (1 - memory) / (1 + memory), 1)
     return bool(gammaincc(independent, independent * surprise) < CHANCE)
 
@@ -153,10 +154,12 @@ def _mean_weights(total: Column, rates: Rows, amounts: Rows) -> Float[np.ndarray
     """By the populations that amounts and rates imply, or else alike. None if neither follows the total."""
     sizes = np.nansum(np.abs(rates), 0)
     implied = np.nansum(np.abs(amounts), 0) / np.where(sizes > 0, sizes, np.inf)
-    trials = [weights / weights.sum() for weights in (implied, 1.0 * (sizes > 0)) if weights.any()]
     seen = ~np.isnan(total)
-    misses = [np.abs(np.nan_to_num(_bridged(rates))[seen] @ weights - total[seen]).sum() for weights in trials]
-    if not trials or min(misses) > TRACKING * np.abs(np.diff(total[seen])).sum() + PRECISION * np.nansum(np.abs(total)):
+    total, rates = total[seen], np.nan_to_num(_bridged(rates))[seen]
+    trials = [weights for weights in (implied, 1.0 * (sizes > 0)) if np.any(rates @ weights)]
+    trials = [weights * np.abs(total).sum() / np.abs(rates @ weights).sum() for weights in trials]
+    misses = [np.abs(rates @ weights - total).sum() for weights in trials]
+    if not trials or min(misses) > TRACKING * np.abs(np.diff(total)).sum() + PRECISION * np.abs(total).sum():
         return None
     return trials[np.argmin(misses)]
 

@@ -22,27 +22,33 @@ def rising(categories: Sequence[Any]) -> list[Any]:
     return list(categories[::-1] if from_top else categories)
 
 
+def named_targets(bands: Bands) -> list[str | None]:
+    """For each list of edges, the target that it is for, or None if it is for any."""
+    keys = [key[0] if isinstance(key, tuple) else key for key in bands] if isinstance(bands, Mapping) else [None]
+    return [key if isinstance(key, str) else None for key in keys]
+
+
 def given_edges(
     bands: Bands, target: str, horizons: Sequence[int], categories: int, of_change: bool
 ) -> Float[np.ndarray, "horizon edge"] | None:
     """None if the user gave none for this target. Edges of a change may be given for rises alone."""
-    by_key = bands if isinstance(bands, Mapping) else {None: bands}
-    keys = [next((key for key in ((target, at), at, target, None) if key in by_key), ...) for at in horizons]
-    if all(key is ... for key in keys):
+    by_key: Mapping[Any, Any] = bands if isinstance(bands, Mapping) else {None: bands}
+    given = [next((by_key[key] for key in ((target, at), at, target, None) if key in by_key), None) for at in horizons]
+    if all(numbers is None for numbers in given):
         return None
     rows = []
-    for horizon, key in zip(horizons, keys, strict=True):
-        if key is ...:
+    for horizon, numbers in zip(horizons, given, strict=True):
+        if numbers is None:
             raise NodecastError(f"The bands of {target!r} are not given for horizon {horizon}. Give them for each.")
         try:
-            edges = np.array(by_key[key], float).ravel()
+            edges = np.array(numbers, float).ravel()
         except (TypeError, ValueError):
             edges = np.array([])
         if of_change and 2 * len(edges) == categories - 1:
             edges = mirrored(edges)
         if len(edges) != categories - 1 or not np.isfinite(edges).all() or np.any(np.diff(edges) <= 0):
             raise NodecastError(
-                f"{target!r} has {categories} categories, which {by_key[key]} does not divide. Give "
+                f"{target!r} has {categories} categories, which {numbers} does not divide. Give "
                 f"{categories - 1} rising edges" + (", or only those above zero." if of_change else ".")
             )
         rows.append(edges)

@@ -75,7 +75,7 @@ class Calendar:
         return first + shift, last + shift
 
     def _position(self, date: pd.Timestamp) -> float:
-        axis: TimeAxis = replace(self.panel.axis, zone=None, shift=self.panel.axis.shift // 86400 * 86400)
+        axis = replace(self.panel.axis, zone=None)  # a hub's dates are on the wall clock
         return float(axis.positions(np.array([date.to_datetime64()]))[0])
 
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from nodecast.data.roles import Kind
 from nodecast.errors import NodecastError, listed, require_known
 from nodecast.hub.tasks import CATEGORICAL, HORIZON, ModelTask, Target, is_date
 from nodecast.panel import Panel
@@ -19,6 +20,7 @@ CHANGE_WORDS = {"change", "trend"}
 FORM_WORDS = {"wk", "week", "weekly", "day", "daily", "month", "monthly", "inc", "incident", "incidence", "ahead"}
 FORM_WORDS |= {"rate", "category", "level", "size", "time", "timing", "date", "season", *PEAK_WORDS, *CHANGE_WORDS}
 COUNT_WORDS = {"count", "counts", "number"}
+CUMULATIVE_WORDS = {"cum", "cumulative"}
 PER = re.compile(r"\bper (\d[\d, ]*)(k\b)?", re.IGNORECASE)
 
 Asked = tuple[ModelTask, Target]
@@ -79,8 +81,8 @@ def match_variables(asked: Sequence[Asked], panel: Panel, given: Mapping[str, st
     if len({subject_of(target) for target in fitting}) != 1:
         raise NodecastError(
             f"The data could be {'any' if fitting else 'none'} of the hub's targets "
-            f"{listed(target.name for target in fitting or [target for _, target in plain])}, by their units. Say "
-            "which it is with --hub-target."
+            f"{listed(target.name for target in fitting or [target for _, target in plain])}, by their kind and "
+            "units. Say which it is with --hub-target."
         )
     return {min(fitting, key=lambda target: people_per_unit(target) is not None).name: variable}
 
@@ -100,6 +102,8 @@ def _main_variable(panel: Panel) -> str:
 
 
 def _could_be(task: ModelTask, target: Target, panel: Panel, variable: str) -> bool:
+    if panel.roles.kinds.get(variable, Kind()).cumulative != bool(_words(target.name) & CUMULATIVE_WORDS):
+        return False
     if _words(target.units) & COUNT_WORDS and people_per_unit(target) is None and not holds_counts(panel, variable):
         return False
     values = panel.values[..., panel.variables.index(variable)]

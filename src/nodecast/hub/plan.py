@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from nodecast.errors import NodecastError, listed, require_known, warn
-from nodecast.hub.bands import LEAST_CHANGE, Bands, given_edges, rising, tabled_edges
+from nodecast.hub.bands import LEAST_CHANGE, Bands, given_edges, named_targets, rising, tabled_edges
 from nodecast.hub.calendar import Calendar, as_date, iso
 from nodecast.hub.locations import Locations
 from nodecast.hub.meanings import Asked, Meaning, listed_dates, match_variables, meaning_of, people_per_unit, subject_of
@@ -93,8 +93,9 @@ class Planner:
                 warn(f"The optional target {target.name!r} is left out: {reason}.")
         if not entries:
             raise NodecastError("None of the hub's targets is left to answer. See the notes on each.")
-        if self.choices.bands is not None and not any(meaning_of(*each) in BANDS for each in asked):
-            raise NodecastError("No target of this hub has bands. Leave out --bands.")
+        banded = [entry.target.name for entry in entries if entry.meaning in BANDS]
+        if self.choices.bands is not None and len(banded) > 1 and None in named_targets(self.choices.bands):
+            raise NodecastError(f"The bands could be for any of {listed(banded)}. Give them as --bands TARGET:EDGES.")
         return entries
 
     def _check_names(self) -> None:
@@ -103,9 +104,11 @@ class Planner:
             require_known("target or output type", name, dict.fromkeys(names))
         for name in self.choices.task_ids:
             require_known("task id", name, self.calendar.rounds.columns)
-        for key in self.choices.bands if isinstance(self.choices.bands, Mapping) else ():
-            if isinstance(name := key[0] if isinstance(key, tuple) else key, str):
-                require_known("target at this hub", name, [target.name for _, target in self.asked])
+        banded = [target.name for task, target in self.asked if meaning_of(task, target) in BANDS]
+        for key in [] if self.choices.bands is None else named_targets(self.choices.bands):
+            if not banded:
+                raise NodecastError("No target of this hub has bands. Leave out --bands.")
+            require_known("target with bands", key or banded[0], banded)
 
     def _entry(self, task: ModelTask, target: Target, variable: str, data: Asked) -> Entry:
         meaning = meaning_of(task, target)
@@ -173,7 +176,8 @@ class Planner:
         if choices.bands is not None:
             edges = given_edges(choices.bands, entry.target.name, list(entry.dates), count, of_change)
         if edges is None and entry.baseline is not None and per:
-            edges, least = self._tabled_edges(entry, entry.baseline, per), LEAST_CHANGE
+            from_counts = np.any(entry.factors != 1)
+            edges, least = self._tabled_edges(entry, entry.baseline, per), LEAST_CHANGE if from_counts else 0.0
         if edges is None:
             raise _Unanswerable("tasks.json does not say where its categories meet. Give their edges with --bands")
         least = least if choices.least_change is None else choices.least_change

@@ -116,7 +116,7 @@ class Rows:
 
     def _peak(self, season: Any) -> tuple[Span, np.ndarray, np.ndarray]:
         if season not in self._peaks:
-            span = Span.of(self.forecast, *map(iso, season), np.zeros(1))
+            span = Span.of(self.forecast, iso(season[0]), iso(season[1]), np.zeros(1))
             self._peaks[season] = (span, *span.peaks())
         return self._peaks[season]
 

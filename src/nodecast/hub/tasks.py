@@ -66,7 +66,7 @@ class ModelTask:
     targets: tuple[Target, ...]
 
     def values(self, column: str | None) -> tuple[Any, ...]:
-        return self.ids[column].values if column in self.ids else ()
+        return self.ids[column].values if column and column in self.ids else ()
 
     @property
     def end_column(self) -> str | None:

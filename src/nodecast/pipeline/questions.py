@@ -11,6 +11,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from nodecast.errors import NodecastError, listed, require_known
+from nodecast.pipeline.schema import places_of
 from nodecast.pipeline.span import PerPath, Span, wave_start
 from nodecast.uncertainty.levels import interval_quantiles
 
@@ -138,7 +139,7 @@ def _by_cell(forecast: Forecast, given: Any, dimensions: int) -> Float[np.ndarra
         what = "a list of numbers" if dimensions else "a number"
         raise NodecastError(f"Give {what}, or a dictionary with one for each node, not {given!r}.")
     cells = np.full((*forecast.values.shape[2:], *numbers.shape[1:]), np.nan)
-    nodes = {name: column for column, name in enumerate(forecast.nodes)}
+    nodes = places_of(forecast.nodes)
     for place, number in zip(settings.keys(), numbers, strict=True):
         name, variable = place if isinstance(place, tuple) else (place, None)
         if name in forecast.variables and name not in nodes:

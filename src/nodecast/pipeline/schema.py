@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -33,11 +33,15 @@ class Total:
     weights: Float[np.ndarray, "part target"]  # 1, but for a rate, which is their mean
 
     def add_up(
-        self, cells: Float[np.ndarray, "*cell node target"], nodes: Sequence[str]
+        self, cells: Float[np.ndarray, "*cell node target"], places: Mapping[str, int]
     ) -> Float[np.ndarray, "*cell target"]:
-        """Blank parts are left out, unless all are."""
-        parts = cells.take(pd.Index(nodes).get_indexer(self.parts), -2) * self.weights
+        """`places` are where the nodes stand among the cells. Blank parts are left out, unless all are."""
+        parts = cells.take([places[name] for name in self.parts], -2) * self.weights
         return np.where(np.isnan(parts).all(-2), np.nan, np.nansum(parts, -2))
+
+
+def places_of(names: Sequence[str]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +109,7 @@ class Schema:
         """From the model's nodes and targets to the panel's. Each total gets the sum of its parts."""
         places = self.node_order(panel)
         if totals := [total for total in self.totals if total.name in panel.nodes]:
-            sums = np.stack([total.add_up(cells, self.nodes or ()) for total in totals], -2)
+            sums = np.stack([total.add_up(cells, places_of(self.nodes or ())) for total in totals], -2)
             cells = np.concatenate([cells, sums], -2)
             places = np.append(places, [panel.nodes.index(total.name) for total in totals])
         for axis, order in ((-2, np.argsort(places)), (-1, self.target_order)):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,13 @@ from nodecast.errors import NodecastError, require_known
 from nodecast.files import PathLike
 from nodecast.panel import Panel
 from nodecast.pipeline.request import Request
-from nodecast.pipeline.schema import Total
+from nodecast.pipeline.schema import Total, places_of
 from nodecast.readers.lists import read_groups
 
 LATEST_ROWS = 8  # that show how much of a total its parts lack
 SLIGHT = 0.1  # of a total's mean step: less than this is not worth forecasts that fail to add up
 
-Groups = Mapping[Any, Iterable[Any]] | PathLike | pd.DataFrame
+Groups: TypeAlias = Mapping[Any, Iterable[Any]] | PathLike | pd.DataFrame
 Scales = Float[np.ndarray, "row run target"]
 
 
@@ -40,10 +40,10 @@ class Sums:
         totals = tuple(total for total in request.schema.totals if total.name in request.history.nodes)
         return cls(request, request.history, totals, tuple(_scales(request, total) for total in totals), bounded)
 
-    @property
+    @cached_property
     def columns(self) -> Int[np.ndarray, " total"]:
         """Where the totals stand among the history's nodes."""
-        return np.array([self.history.nodes.index(total.name) for total in self.totals], int)
+        return pd.Index(self.history.nodes).get_indexer([total.name for total in self.totals])
 
     @cached_property
     def counts(self) -> tuple[str, ...]:
@@ -52,13 +52,17 @@ class Sums:
         return tuple(name for name in history.roles.targets if self.bounded and holds_counts(history, name))
 
     def with_groups(self, groups: Groups) -> Self:
-        sums, history = self, self.history
+        history, places = self.history, places_of(self.history.nodes)
+        parts_of = {name: (name,) for name in history.nodes} | {total.name: total.parts for total in self.totals}
+        added = []
         for name, members in as_groups(groups, history.nodes).items():
-            group, history = sums._group(str(name), as_names(members)), sums.history
-            history = replace(history, nodes=(*history.nodes, group.name), values=_with_past(history, group))
-            scales = np.ones((1, len(history.runs), len(history.roles.targets)))
-            sums = replace(sums, history=history, totals=(*sums.totals, group), scales=(*sums.scales, scales))
-        return replace(sums, history=replace(sums.history, node_ids=None, versions=None, links=()))
+            parts_of[str(name)] = parts = _parts(str(name), as_names(members), parts_of)
+            added.append(Total(str(name), parts, np.ones((len(parts), len(history.roles.targets)))))
+        pasts = [_past(history.values[:, :, [places[part] for part in group.parts]]) for group in added]
+        nodes, values = (*history.nodes, *(group.name for group in added)), np.concatenate([history.values, *pasts], 2)
+        history = replace(history, nodes=nodes, values=values, node_ids=None, versions=None, links=())
+        scales = [np.ones((1, len(history.runs), len(history.roles.targets)))] * len(added)
+        return replace(self, history=history, totals=(*self.totals, *added), scales=(*self.scales, *scales))
 
     def in_user_order(
         self, cells: Float[np.ndarray, "*draw run time node target"], rng: np.random.Generator | None = None
@@ -71,27 +75,15 @@ class Sums:
         groups = len(self.history.nodes) - len(request.history.nodes)
         ordered = np.pad(ordered, [*[(0, 0)] * (cells.ndim - 2), (0, groups), (0, 0)])
         kinds = [schema.roles.kinds.get(name, Kind()) for name in schema.targets]
+        places = places_of(request.node_names)
         for total, scales, column in zip(self.totals, self.scales, self.columns, strict=True):
             scale = np.median(scales, 0) if rng is None else scales[rng.integers(len(scales), size=len(cells))]
-            summed = total.add_up(cells, request.node_names) * scale[..., None, :]
+            summed = total.add_up(cells, places) * scale[..., None, :]
             if self.bounded and total in schema.totals:
                 summed = summed.clip([kind.low for kind in kinds], [kind.high for kind in kinds])
                 summed = np.where([kind.whole for kind in kinds], summed.round(), summed)
             ordered[..., column, :] = summed[..., schema.target_order]
         return ordered
-
-    def _group(self, name: str, members: tuple[str, ...]) -> Total:
-        """A member that is itself a total stands for its parts, so that none is counted twice."""
-        if name in self.history.nodes:
-            raise NodecastError(f"The group {name!r} has the name of a node. Give it another.")
-        if not members:
-            raise NodecastError(f"The group {name!r} has no nodes. Give it some, or leave it out.")
-        known = dict.fromkeys(self.history.nodes)
-        for member in members:
-            require_known("node", member, known)
-        parts_of = {total.name: total.parts for total in self.totals}
-        parts = tuple(dict.fromkeys(part for member in members for part in parts_of.get(member, (member,))))
-        return Total(name, parts, np.ones((len(parts), len(self.history.roles.targets))))
 
 
 def as_groups(groups: Groups, nodes: Sequence[str]) -> Mapping[Any, Any]:
@@ -107,13 +99,21 @@ def holds_counts(panel: Panel, variable: str) -> bool:
     return not np.any(seen % 1 > 0) and not np.any(seen < 0)
 
 
-def _with_past(history: Panel, group: Total) -> Float[np.ndarray, "run time node variable"]:
-    """The values, and after them the group's. Those are blank where a part is that has values at other times."""
-    place = {name: column for column, name in enumerate(history.nodes)}
-    parts = history.values[:, :, [place[name] for name in group.parts]]
+def _parts(name: str, members: tuple[str, ...], parts_of: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """A member that is itself a total stands for its parts, so that none is counted twice."""
+    if name in parts_of:
+        raise NodecastError(f"The group {name!r} has the name of a node. Give it another.")
+    if not members:
+        raise NodecastError(f"The group {name!r} has no nodes. Give it some, or leave it out.")
+    for member in members:
+        require_known("node", member, parts_of)
+    return tuple(dict.fromkeys(part for member in members for part in parts_of[member]))
+
+
+def _past(parts: Float[np.ndarray, "run time part variable"]) -> Float[np.ndarray, "run time 1 variable"]:
+    """Their sum. It is blank where a part is that has values at other times."""
     never = np.isnan(parts).all(1, keepdims=True)
-    past = np.where(never.all(2, keepdims=True), np.nan, np.where(never, 0, parts).sum(2, keepdims=True))
-    return np.concatenate([history.values, past], axis=2)
+    return np.where(never.all(2, keepdims=True), np.nan, np.where(never, 0, parts).sum(2, keepdims=True))
 
 
 def _scales(request: Request, total: Total) -> Scales:
@@ -130,7 +130,7 @@ def _scales(request: Request, total: Total) -> Scales:
         lags = np.round(parts.times[run, origin.rows[0]] - parts.times[run, rows]).astype(int)
         cells = parts.values[run, rows][..., : parts.targets]
         cells = np.where(np.isnan(cells), origin.past(lags)[0, ..., : parts.targets], cells)
-        summed = total.add_up(cells, request.node_names)[:, target]
+        summed = total.add_up(cells, places_of(request.node_names))[:, target]
         step = np.abs(np.diff(seen)).sum() / max(len(seen) - 1, 1)
         usable = summed * seen > 0
         if usable.any() and np.median(np.abs(seen - summed)) > SLIGHT * step:
