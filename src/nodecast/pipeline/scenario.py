@@ -119,9 +119,9 @@ def _with_covariates(request: Request, covariates: Mapping[Place, Any]) -> tuple
 
 def _node(request: Request, name: object) -> int:
     """A node's number in the model's order."""
-    nodes = [request.history.nodes[index] for index in request.schema.node_order(request.history)]
-    require_known("node", str(name), nodes)
-    return nodes.index(str(name))
+    request.schema.require_part(str(name))
+    require_known("node", str(name), request.node_names)
+    return request.node_names.index(str(name))
 
 
 def _cell(request: Request, place: Place) -> tuple[int, int]:
