@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -193,11 +193,11 @@ def backtest(
 
 
 def _names_and_saved(models: Names | Model | Sequence[str | Model]) -> tuple[list[str], Model | None]:
-    given = list(models) if isinstance(models, list | tuple) else [models] if isinstance(models, Model) else None
-    saved = [model for model in given or [] if isinstance(model, Model)]
+    given: list[Any] = list(models) if isinstance(models, Iterable) and not isinstance(models, str) else [models]
+    saved = [model for model in given if isinstance(model, Model)]
     if len(saved) > 1:
         raise NodecastError("A backtest scores one fitted model at a time, beside any that are given by name.")
-    names = as_names(models if given is None else [name for name in given if name not in saved])  # type: ignore[arg-type]
+    names = as_names([name for name in given if name not in (None, *saved)])
     return list(dict.fromkeys([*names, *BASELINES])), saved[0] if saved else None
 
 

@@ -21,7 +21,8 @@ from nodecast.uncertainty.limits import Limits
 
 OUTGROWN = 2.5  # times the rows of the fit, from which its choices of window, season and blend are out of date
 WIDER = 5.0  # a node whose range has grown by this factor is no longer the one that was scaled
-LEAST_EFFORT, MOST_EFFORT = 0.04, 0.1  # of a fit's training; a few steps from a cold start would teach nothing
+WORTH_TRAINING = 0.08  # the share of the rows that must be new; a few steps for a few rows only stir a network
+EFFORT = 0.1  # of the training steps of a fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +105,7 @@ class Experience:
         return by_name.renewing(reborn.any(1))
 
     def effort(self, history: History, change: NodeChange | None) -> float:
-        """Networks are trained in proportion to the rows that wait for it, once there are enough."""
-        share = self._waiting(history) / history.rows
-        return MOST_EFFORT if change is not None else min(share, MOST_EFFORT) if share >= LEAST_EFFORT else 0.0
+        return EFFORT if change is not None or self._waiting(history) >= WORTH_TRAINING * history.rows else 0.0
 
     def after(self, history: History, limits: Limits, change: NodeChange | None) -> Self:
         lengths, widths = history.series.lengths, self.widths

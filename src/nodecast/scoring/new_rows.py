@@ -14,9 +14,18 @@ from nodecast.data.graph import GraphPrior
 from nodecast.data.series import Series
 from nodecast.data.windows import Leads, Origins, Window
 from nodecast.progress import Monitor
-from nodecast.scoring.task import FEWEST_ORIGINS, FEWEST_RUNS, FIRST_ORIGIN, HELD_OUT_TIME, Task, default_window
+from nodecast.scoring.task import (
+    FEWEST_ORIGINS,
+    FEWEST_RUNS,
+    FIRST_ORIGIN,
+    HELD_OUT_TIME,
+    MOST_ORIGINS,
+    Task,
+    default_window,
+)
 
-MOST_ORIGINS, MOST_CELLS = 48, 200_000
+USUAL_ORIGINS, FEWEST_FORECASTS = 32, 1000  # a small network gets more origins, to make up so many nodes' forecasts
+MOST_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +57,9 @@ class NewRows(Task):
         # A wholly new run is forecast as a held-out one is, a whole horizon at a time.
         last = np.where(known > 0, lengths, np.maximum(lengths - 1 - horizon, first))
         used = (known < lengths)[origins.runs] & (origins.rows <= last[origins.runs])
-        most = np.clip(MOST_CELLS // (horizon * series.nodes * series.targets), FEWEST_ORIGINS, MOST_ORIGINS)
+        count = series.nodes * series.targets
+        wanted = np.clip(FEWEST_FORECASTS // count, USUAL_ORIGINS, MOST_ORIGINS)
+        most = np.clip(MOST_CELLS // (horizon * count), FEWEST_ORIGINS, wanted)
         origins = origins[np.flatnonzero(used)].thin(int(most))
         return cls(series, origins, horizon, window, metric, same_nodes, seed, Monitor(), by_run, known=known)
 
@@ -60,7 +71,7 @@ class NewRows(Task):
         new = rows >= self.known[self.held_out.runs, None]
         return np.where(new[..., None, None], truth, np.nan), leads
 
-    def as_in_a_fit(self, graph: GraphPrior | None = None) -> Task:
+    def as_in_a_fit(self, graph: GraphPrior | None) -> Task:
         settings = self.horizon, self.window, self.metric, self.same_nodes, self.seed, self.monitor
         return replace(Task.split(self.train, *settings), graph=graph)
 

@@ -9,12 +9,10 @@ from jaxtyping import Float
 from scipy.special import ndtri
 
 from nodecast.data.node_change import NodeChange
-from nodecast.data.windows import Window
-from nodecast.forecasters.base import Forecaster, Outlook
+from nodecast.forecasters.base import Outlook
 from nodecast.scoring.new_rows import NewRows
 from nodecast.uncertainty.calibration import Calibration, centred_table, regular_errors
 from nodecast.uncertainty.copula import Copula
-from nodecast.uncertainty.growth import errors_throughout
 from nodecast.uncertainty.own_quantiles import offsets_at, steadiness_of
 from nodecast.uncertainty.recent import Recent
 from nodecast.uncertainty.tables import Table, look_up
@@ -54,20 +52,17 @@ def recalibrated(old: Calibration, task: NewRows, outlook: Outlook) -> Calibrati
     return replace(new, count=max(old.count, round((1 - share) * old.count + count)))
 
 
-def for_nodes(old: Calibration, change: NodeChange, task: NewRows, forecaster: Forecaster) -> Calibration:
-    """A new node errs as the others do, on its own scale. The `forecaster` has followed the change already."""
-    errors: Window = errors_throughout(task, forecaster, task.horizon, task.horizon)
+def for_nodes(old: Calibration, change: NodeChange, task: NewRows) -> Calibration:
+    """A new node errs as the others do on average, on its own scale."""
+    factors, usual = old.copula.factors, old.intermittence.usual_size
+    factors = change.carried(factors.reshape(change.old_count, -1)).reshape(-1, factors.shape[1])
+    usual = change.carried(usual, np.nan) if isinstance(usual, np.ndarray) else usual
     return replace(
         old,
         sizes=old.sizes.for_nodes(change, task),
-        copula=Copula.fit(errors / task.step, task.same_nodes, steadiness_of(task)),
-        intermittence=replace(old.intermittence, usual_size=_usual_size(old.intermittence, change)),
+        copula=replace(old.copula, factors=factors),
+        intermittence=replace(old.intermittence, usual_size=usual),
     )
-
-
-def _usual_size(intermittence: Intermittence, change: NodeChange) -> np.ndarray | float:
-    usual = intermittence.usual_size
-    return change.carried(usual, np.nan) if isinstance(usual, np.ndarray) else usual
 
 
 def _pooled(older: Table, draws: Float[np.ndarray, " cell"], share: float) -> Table:
