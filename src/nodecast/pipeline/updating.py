@@ -72,15 +72,9 @@ def _learnt(model: Model, experience: Experience, panel: Panel, history: History
     if change is not None:
         model = with_nodes(model, change, task)
     model = _recalibrated(model, task)
-<<<<<<< HEAD
-    model = _with_forecaster(model, model.forecaster.update(task))
-    model = replace(model, law_record=model.law_record and model.law_record.updated(model.forecaster, task, change))
-    if change is not None:
-        model = _with_links(model, task, panel)
-=======
     model = with_forecaster(model, model.forecaster.update(task))
+    model = replace(model, law_record=model.law_record and model.law_record.updated(model.forecaster, task, change))
     model = _with_covariates(model, task) if change is None else explained_anew(model, task.as_in_a_fit(graph))
->>>>>>> 5b37710 (Make an update cheaper where nodes change, and carry graphs and treatments along)
     return replace(model, calibration=replace(model.calibration, revisions=revisions))
 
 
