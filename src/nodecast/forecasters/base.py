@@ -74,7 +74,7 @@ class Forecaster(ABC):
         """Learn from a history that has grown or been revised, in a tenth of a fit's time, with the same choices."""
         return self.refit(task)
 
-    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+    def with_nodes(self, change: NodeChange, task: NewRows) -> Self:
         """The same model for the task's nodes. `update` follows."""
         raise NeedsNewFit
 

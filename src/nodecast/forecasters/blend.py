@@ -41,7 +41,7 @@ class Blend(Forecaster):
     def update(self, task: NewRows) -> Self:
         return replace(self, members=tuple(member.update(task) for member in self.members))
 
-    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+    def with_nodes(self, change: NodeChange, task: NewRows) -> Self:
         weights = tuple(change.carried(weight) if np.ndim(weight) else weight for weight in self.weights)
         return type(self)(tuple(member.with_nodes(change, task) for member in self.members), weights)
 

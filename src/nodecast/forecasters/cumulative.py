@@ -38,7 +38,7 @@ class Cumulative(Forecaster):
     def update(self, task: NewRows) -> Self:
         return replace(self, inner=self.inner.update(increment_task(task, self.totals)))
 
-    def with_nodes(self, change: NodeChange, task: Task) -> Self:
+    def with_nodes(self, change: NodeChange, task: NewRows) -> Self:
         return replace(self, inner=self.inner.with_nodes(change, increment_task(task, self.totals)))
 
     def _rates(self, increments: Origins, steps: int) -> Window:

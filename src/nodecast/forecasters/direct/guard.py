@@ -68,7 +68,7 @@ class Guarded(Forecaster):
     def update(self, task: NewRows) -> Guarded:
         return replace(self, precise=self.precise.update(task))
 
-    def with_nodes(self, change: NodeChange, task: Task) -> Guarded:
+    def with_nodes(self, change: NodeChange, task: NewRows) -> Guarded:
         parts = ("precise", "probe", "short", "last")
         return replace(self, **{part: getattr(self, part).with_nodes(change, task) for part in parts})
 

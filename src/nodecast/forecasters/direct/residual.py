@@ -30,7 +30,6 @@ COMPONENTS, COMPONENT_SIZE = 16, 8  # a horizon of over twice as many outputs is
 BATCH_ROWS, BATCH_NODES = 512, 64
 WIDTH, DEPTH = 64, 2
 LEARNING_RATE, WARMUP_STEPS, WEIGHT_DECAY = 0.005, 20, 0.05
-ONWARD_RATE = 0.001  # for a network that has been trained before
 TINY = 1e-30
 
 
@@ -56,11 +55,8 @@ class RidgeWithNet(Forecaster):
         return Trainer(self.ridge.refit(task), task, self.number, refit=True).train(self.effort)
 
     def update(self, task: NewRows) -> RidgeWithNet:
-        """The network trains on. The ridge under it stays, as the network has learnt what that one leaves."""
-        if not task.effort:
-            return self
-        steps = round(task.effort * self.effort)
-        return replace(Trainer(self.ridge, task, self.number, True, self).train(steps), effort=self.effort)
+        """One training is a small part of the search for it, and starting afresh cannot overfit over the updates."""
+        return self.refit(task) if task.effort else self
 
     def with_nodes(self, change: NodeChange, task: Task) -> RidgeWithNet:
         embedding = self.net.embedding if len(self.net.embedding) == 1 else change.carried(self.net.embedding)
@@ -79,25 +75,21 @@ class RidgeWithNet(Forecaster):
 class Trainer:
     """Holds what a ridge leaves unexplained, and trains networks on it."""
 
-    def __init__(
-        self, ridge: Ridge, task: Task, number: int, refit: bool = False, start: RidgeWithNet | None = None
-    ) -> None:
-        self.ridge, self.task, self.number, self.start = ridge, task, number, start
+    def __init__(self, ridge: Ridge, task: Task, number: int, refit: bool = False) -> None:
+        self.ridge, self.task, self.number = ridge, task, number
         self.label = f"direct refit {number + 1}" if refit else f"direct {number + 1}"
         if ridge.noise_free:
             task = replace(task, least_future=min(task.least_future, NOISE_FREE_FUTURE))
         wanted = min(MOST_EXAMPLES, MOST_EXAMPLE_OUTPUTS // (task.horizon * task.train.targets))
         examples = ridge.view.examples(task, task.origins(task.everything if refit else None), wanted)
-        self.example_count = examples.nodes.size
-        self.whitening = start.whitening if start else fit_whitening(ridge, examples.inputs)
+        self.example_count, self.whitening = examples.nodes.size, fit_whitening(ridge, examples.inputs)
         rest = examples.outputs - ridge.linear(examples.inputs)
         weights = np.where(np.isnan(rest), 0, examples.weights)
         if task.metric == "mae":  # full weights would leave the error to a few peaks; their root has less noise
             weights = np.sqrt(weights)
         weights += TINY
         rest = np.nan_to_num(rest, copy=False)
-        self.size = np.average(np.abs(rest), weights=weights) + TINY
-        self.basis = (start.basis / self.size).astype(np.float32) if start else _basis(rest)
+        self.size, self.basis = np.average(np.abs(rest), weights=weights) + TINY, _basis(rest)
         scaled = ((rest / self.size).astype(np.float32), (weights / weights.mean()).astype(np.float32))
         self.arrays = (squash(self.whitening, examples.inputs), *scaled, examples.nodes)
 
@@ -113,8 +105,7 @@ class Trainer:
         identities = task.train.nodes if task.same_nodes and not view.symmetric else 1
         rng = task.rng(Stream.DIRECT_WEIGHTS, self.number)
         net = PooledNet(features, WIDTH, DEPTH, len(self.basis), identities, view.pooled, rng)
-        net, rate = (self.start.net, ONWARD_RATE) if self.start else (net, LEARNING_RATE)
-        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(rate, effort, WARMUP_STEPS)
+        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(LEARNING_RATE, effort, WARMUP_STEPS)
         net = train(net, loss, batch, rates, Optimiser(WEIGHT_DECAY), task.monitor, f"{self.label}, {effort} steps")
         return RidgeWithNet(self.ridge, self.whitening, self.basis * self.size, net, effort, self.number)
 

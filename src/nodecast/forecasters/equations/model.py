@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins, Window
@@ -28,6 +29,7 @@ from nodecast.forecasters.equations.verdict import Verdict, verdict_on
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.mechanism.base import LinkEffects, Mechanism, Paths, States
 from nodecast.mechanism.intervention import Intervention
+from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
@@ -69,6 +71,13 @@ class Equations(Forecaster, Mechanism):
             except (FloatingPointError, np.linalg.LinAlgError):
                 return self
         return replace(refitted, error_ratio=self.error_ratio)
+
+    def with_nodes(self, change: NodeChange, task: NewRows) -> Self:
+        """Other nodes may have other links and another law, so it is searched for again."""
+        try:
+            return replace(self.fit(task, **task.options), error_ratio=self.error_ratio)
+        except NodecastError:
+            raise NeedsNewFit from None
 
     @classmethod
     def _of(cls, fit: Fit, task: Task) -> Self:

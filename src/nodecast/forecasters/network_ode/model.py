@@ -44,6 +44,7 @@ FEWEST_ALLOWED_ITERATIONS = 6
 USUAL_TRIAL = 600  # iterations, kept between a sixth and a third of the training
 PROMISING_RATIO, NEAR_LEADS = 0.93, 4  # of a trial's held-out error to the rival's, at the near leads or at all
 REFIT_RATE, REFIT_SHORTENING = 0.001, 10
+UPDATE_RATE = 0.0004  # lower, as updates follow each other with no check on held-out data
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,7 @@ class NetworkODE(Forecaster, Mechanism):
 
     def update(self, task: NewRows) -> Self:
         steps = round(task.effort * (self.iterations or usual_iterations(task.train)))
-        return self._trained(task, task.train, Schedule.settling(REFIT_RATE, steps), "update") if steps else self
+        return self._trained(task, task.train, Schedule.settling(UPDATE_RATE, steps), "update") if steps else self
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         fresh = self.untrained(task, coupled=self.members[0].coupling.links.size > 0)

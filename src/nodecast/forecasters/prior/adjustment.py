@@ -45,10 +45,13 @@ class Adjustment:
     penalty: float = 1.0  # on each input, by its own size
 
     @classmethod
-    def fit(cls, read: Reader, origins: Origins, task: Task) -> Adjustment:
-        """A sample of the origins and nodes stands for all of them, so that later ones can be added."""
+    def fit(cls, read: Reader, origins: Origins, task: Task, portion: float = 1.0) -> Adjustment:
+        """A sample of the origins and nodes stands for all of them, so that later ones can be added.
+
+        Origins that are only a `portion` of the history get that portion of the sample.
+        """
         leads, series = np.linspace(1, task.horizon, min(task.horizon, MOST_LEADS)).round().astype(int), origins.series
-        parts = _sample(origins, len(leads), task.rng(Stream.PRIOR_TUNING))
+        parts = _sample(origins, portion * MOST_CELLS / len(leads), task.rng(Stream.PRIOR_TUNING))
         moments = [
             sum(_moments(read(part, target, leads), target, task.horizon) for part in parts)
             for target in range(series.targets)
@@ -77,10 +80,10 @@ def lessons(series: Series, task: Task, ahead: int) -> Origins:
     return origins[np.flatnonzero(origins.rows >= 0)]
 
 
-def _sample(origins: Origins, leads: int, rng: np.random.Generator) -> list[Origins]:
+def _sample(origins: Origins, rows: float, rng: np.random.Generator) -> list[Origins]:
     """Nodes err together, so more times teach more than more nodes: each part has only some nodes."""
     series, nodes = origins.series, min(origins.series.nodes, NODES_A_PART)
-    origins = origins.thin(MOST_CELLS // (leads * nodes))
+    origins = origins.thin(max(int(rows / nodes), 1))
     count = -(-len(origins) * nodes // ROWS_A_PART)
     if nodes == series.nodes:
         return [origins[part::count] for part in range(count)]

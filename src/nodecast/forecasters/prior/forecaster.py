@@ -56,10 +56,10 @@ class Prior(Forecaster):
         if self.adjustment is None:
             return self.refit(task)
         origins = lessons(task.everything, task, task.horizon)
-        origins = origins[np.flatnonzero(origins.rows + task.horizon >= task.known[origins.runs])]
-        if not len(origins):
+        new = origins[np.flatnonzero(origins.rows + task.horizon >= task.known[origins.runs])]
+        if not len(new):
             return self
-        moments = self.adjustment.moments + Adjustment.fit(self._read, origins, task).moments
+        moments = self.adjustment.moments + Adjustment.fit(self._read, new, task, len(new) / len(origins)).moments
         return replace(self, adjustment=replace(self.adjustment, moments=moments))
 
     def adjusted(self, series: Series, task: Task, penalty: float) -> Self:
