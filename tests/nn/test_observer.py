@@ -117,7 +117,8 @@ def test_the_gradient_of_the_loss_matches_finite_differences():
     sequence = Observations(*(part.astype(float) for part in sequence._replace(values=0.1 * sequence.values)))
     with jax.enable_x64():
         flat, rebuild = ravel_pytree(jax.tree.map(lambda leaf: leaf.astype(float), observer()))
-        both = jax.jit(jax.value_and_grad(lambda flat: loss(rebuild(flat), sequence, sequence.seen > 0, LIMIT)))
+        prices = np.ones(observer().coupling.links.shape)
+        both = jax.jit(jax.value_and_grad(lambda flat: loss(rebuild(flat), sequence, sequence.seen > 0, LIMIT, prices)))
         for direction in np.random.default_rng(2).standard_normal((5, len(flat))):
             numeric = (both(flat + 1e-7 * direction)[0] - both(flat - 1e-7 * direction)[0]) / 2e-7
             assert float(both(flat)[1] @ direction) == pytest.approx(float(numeric), rel=1e-5)

@@ -33,7 +33,7 @@ class GraphPrior:
 
     nodes: int
     believed: Int[np.ndarray, "believed 2"]
-    strengths: Float[np.ndarray, " believed"]  # positive
+    strengths: Float[np.ndarray, " believed"]  # not 0, and negative for a link that inhibits
     ruled_out: Int[np.ndarray, "ruled_out 2"]
 
     def given(self, sources: Sources | None = None) -> Int[np.ndarray, "target slot"]:

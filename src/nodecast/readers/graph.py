@@ -16,7 +16,7 @@ from jaxtyping import Int
 from nodecast.data.graph import FOUND, GraphPrior
 from nodecast.errors import NodecastError, listed, warn
 from nodecast.readers.files import naming
-from nodecast.readers.graph_files import as_grid, grid_of_frame, open_graph
+from nodecast.readers.graph_files import grid_of_frame, grid_of_rows, open_graph
 from nodecast.readers.graph_tables import as_links, grid_links, matrix_links, positions, require_size
 
 FORMS = "Give a NetworkX graph, a list of (source, target), a table of them, a matrix, or a file with one of those."
@@ -34,10 +34,11 @@ def read_graph(graph: Any, nodes: Sequence[str], model_nodes: Sequence[str]) -> 
     kept = (ends >= 0).all(1) & (ends[:, 0] != ends[:, 1])
     if not kept.any():
         raise NodecastError("The graph has no link between two of the data's nodes. Add some, or leave the graph out.")
-    pairs, which = np.unique(ends[kept], axis=0, return_inverse=True)
-    weights, strengths = np.abs(links["weight"].to_numpy()[kept]), np.zeros(len(pairs))
-    np.maximum.at(strengths, which.ravel(), np.where(np.isfinite(weights), weights, 1))
-    believed = strengths > 0
+    weights = np.nan_to_num(links["weight"].to_numpy()[kept], nan=1, posinf=1, neginf=-1)
+    order = np.argsort(-np.abs(weights), kind="stable")  # of a link that is listed twice, the stronger counts
+    pairs, first = np.unique(ends[kept][order], axis=0, return_index=True)
+    strengths = weights[order][first]
+    believed = strengths != 0
     return GraphPrior(len(model_nodes), pairs[believed], strengths[believed], pairs[~believed])
 
 
@@ -61,9 +62,9 @@ def _links_of(graph: Any, nodes: Sequence[str]) -> pd.DataFrame:
     rows: list[Any] = list(graph) if _is_collection(graph) else [None]
     if not all(map(_is_collection, rows)):
         raise NodecastError(f"A {type(graph).__name__} like this is not a graph. {FORMS}")
-    grid = as_grid(pd.DataFrame(map(list, rows), index=range(1, len(rows) + 1), dtype=object))
-    if all(isinstance(row, tuple) for row in rows):  # links, even if they happen to make a square
-        grid = pd.concat([pd.DataFrame([["source", "target", "weight"][: grid.shape[1]]]), grid]).fillna("")
+    # Tuples are links, even if they happen to make a square.
+    header = [["source", "target", "weight"]] if all(isinstance(row, tuple) for row in rows) else []
+    grid = grid_of_rows([*header, *map(list, rows)], range(1 - len(header), len(rows) + 1))
     return grid_links(grid, nodes)
 
 

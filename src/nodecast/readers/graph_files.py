@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -51,6 +52,11 @@ def grid_of_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return as_grid(pd.DataFrame([*header, *frame.to_numpy(object)], dtype=object).rename(index=lambda row: row + 1))
 
 
+def grid_of_rows(rows: Sequence[Sequence[object]], lines: Sequence[int]) -> pd.DataFrame:
+    width = max(map(len, rows), default=0)
+    return as_grid(pd.DataFrame([[*row, *[""] * (width - len(row))] for row in rows], index=lines, dtype=object))
+
+
 def as_grid(cells: pd.DataFrame) -> pd.DataFrame:
     """Text without spaces around it, and no empty row or column at the edges."""
     grid = cells.astype(object).where(cells.notna(), "").map(lambda cell: str(cell).strip())
@@ -81,9 +87,10 @@ def _read_text(file: Path) -> pd.DataFrame:
     sample = list(lines.values())[:SAMPLED_LINES]
     separator = next((mark for mark in SEPARATORS if 2 * sum(mark in line for line in sample) > len(sample)), " ")
     rows = [split([line], separator)[0] for line in lines.values()]
-    if len(rows) > 2 and len(rows[0]) == len(rows) - 1 == len(rows[1]) - 1:  # R leaves out a matrix's corner
+    if len(rows) > 2 and {len(row) - 1 for row in rows[1:]} == {len(rows[0])} == {len(rows) - 1}:
+        # R leaves out the corner of a matrix.
         rows[0].insert(0, "")
-    return as_grid(pd.DataFrame(rows, index=list(lines), dtype=object))
+    return grid_of_rows(rows, list(lines))
 
 
 def _decoded(content: bytes) -> str:

@@ -69,11 +69,10 @@ def grid_links(grid: pd.DataFrame, nodes: Sequence[str]) -> pd.DataFrame:
             return matrix_links(_numbers(body), top, top)
         if len(top) > WIDEST_NUMERIC_LIST:
             grid = body
-    if _holds_numbers(grid) and (grid.shape == (len(nodes),) * 2 or len(top) == len(grid) > WIDEST_NUMERIC_LIST):
+    wide = len(top) > WIDEST_NUMERIC_LIST and (len(top) == len(grid) or 2 * len(top) > len(nodes))
+    if (wide or grid.shape == (len(nodes),) * 2) and _holds_numbers(grid.iloc[:1]) and _holds_numbers(grid):
         require_size(grid.shape, nodes)
         return matrix_links(_numbers(grid), nodes, nodes)
-    if _holds_numbers(grid) and len(top) > max(len(nodes) / 2, 2 * WIDEST_NUMERIC_LIST):
-        require_size(grid.shape, nodes)
     return _listed_links(grid, nodes)
 
 

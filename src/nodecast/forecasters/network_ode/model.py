@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from jaxtyping import Float, Int
 
+from nodecast.data.graph import GraphPrior
 from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.series import Series
@@ -95,7 +96,7 @@ class NetworkODE(Forecaster, Mechanism):
     @classmethod
     def untrained(cls, task: Task, coupled: bool = True) -> Self:
         series, scaling = task.reference, Scaling.fit(task.reference, True)
-        senders = _senders(series, scaling) if coupled else np.zeros((series.nodes, 0), int)
+        senders = _senders(series, scaling, task.graph) if coupled else np.zeros((series.nodes, 0), int)
         members = tuple(
             Observer(series.nodes, series.unknown, series.known, senders, task.rng(Stream.INITIAL_WEIGHTS, number))
             for number in range(MEMBERS)
@@ -184,13 +185,13 @@ class NetworkODE(Forecaster, Mechanism):
         return Cuts(cut_slots(intervention.cuts, member.coupling.sources()), silence)
 
 
-def _senders(series: Series, scaling: Scaling) -> Int[np.ndarray, "node sender"] | None:
+def _senders(series: Series, scaling: Scaling, graph: GraphPrior | None) -> Int[np.ndarray, "node sender"] | None:
     if series.nodes <= MOST_DENSE:
         return None
     origins = Origins.between(series, 0, SCREENING_LEAD).thin(SCREENING_ORIGINS)
     windows = origins.past(np.arange(SCREENING_LAGS)), origins.future(SCREENING_LEAD)
     past, later = (np.nan_to_num(scaling.apply(window)[..., 0]) for window in windows)
-    return candidate_sources(past, later[:, -1], CANDIDATES)
+    return candidate_sources(past, later[:, -1], CANDIDATES, believed=graph.believed if graph else None)
 
 
 _solve = compiled(Observer.__call__)
@@ -212,6 +213,7 @@ NETWORK_ODE = ModelSpec(
     options=("iterations", "learning_rate", "coupled"),
     suits=lambda task: task.same_nodes,
     reads_future=True,
+    reads_graph=True,
     twin=Twin(NetworkODE.name, {"coupled": False}),
     finds_links=True,
     wants_rival=True,

@@ -31,6 +31,7 @@ SHORTEST_SHARE = 0.7  # a sequence's forecast is drawn from this share of the lo
 EXTRA_END_DRAWS = 3  # the ends of a run lie in few sequences, so those are drawn more often
 
 ERROR_FLOOR = 0.01  # keeps the log of a row's error finite
+LEARNT_LINK, LINK_PRICES = 0.03, (0.2, 4.0)  # a size that no link starts with; the least and most that a graph may ask
 SPARSITY, HIDDEN_READING, HIDDEN_DRIFT = 0.09, 0.03, 0.02  # the penalties' weights
 
 
@@ -73,6 +74,8 @@ def train_members(
     finishes = replace(starts, rows=starts.rows + length - 1)
     rates = schedule.rates * np.minimum(np.arange(1, len(schedule.rates) + 1) / RAMP_ITERATIONS, 1)
 
+    prices = _link_prices(members[0], task)
+
     def fit_member(number: int) -> Observer:
         def batch(iteration: int) -> Batch:
             rng = task.rng(Stream.ODE_BATCHES, number, len(rates), iteration)
@@ -81,15 +84,32 @@ def train_members(
             rows = np.minimum(length, scaled.lengths[starts.runs[chosen]])
             longest = schedule.reach[iteration] * np.maximum(rows - min(warmup, ENOUGH_SHOWN), 1)
             shown = np.clip(rows - rng.integers(SHORTEST_SHARE * longest, longest + 1), 1, length - 1)
-            return (*as_observations(values, np.diff(times, prepend=times[:, :1]), shown, last_real[chosen]), limit)
+            return (
+                *as_observations(values, np.diff(times, prepend=times[:, :1]), shown, last_real[chosen]),
+                limit,
+                prices,
+            )
 
         return train(members[number], loss, batch, rates, Optimiser(), task.monitor, f"{label} {number + 1}")
 
     return tuple(on_devices(fit_member, range(len(members))))
 
 
+def _link_prices(net: Observer, task: Task) -> Float[np.ndarray, "node sender"]:
+    """A link costs less if the user believes in it, so far as the strongest links up to now bear the graph out."""
+    sizes = np.abs(np.asarray(net.coupling.weights()))
+    if task.graph is None or not sizes.size:
+        return np.ones_like(sizes)
+    found = (sizes >= np.sort(sizes, None)[-len(sizes)]) & (sizes > LEARNT_LINK)
+    return np.exp(-task.graph.log_lift(found, net.coupling.sources())).clip(*LINK_PRICES).astype(sizes.dtype)
+
+
 def loss(
-    net: Observer, observations: Observations, there: Bool[AnyArray, "row variable batch node"], limit: Limit
+    net: Observer,
+    observations: Observations,
+    there: Bool[AnyArray, "row variable batch node"],
+    limit: Limit,
+    prices: Float[AnyArray, "node sender"],
 ) -> Float[Array, ""]:
     """The log of each row's mean error, so that near and far leads count alike, and the penalties."""
     states, observed = net(observations, limit), len(limit)
@@ -99,7 +119,7 @@ def loss(
     links = net.coupling.weights()
     return (
         misfit
-        + SPARSITY * jnp.abs(links).sum() / len(links)
+        + SPARSITY * (prices * jnp.abs(links)).sum() / len(links)
         + HIDDEN_READING * net.field.hidden_reading()
         + HIDDEN_DRIFT * jnp.log1p(jnp.square(states[:, observed:]).mean())
     )
