@@ -12,6 +12,7 @@ from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster
+from nodecast.forecasters.graph_view import with_neighbours
 from nodecast.forecasters.linear import Linear, RidgePath, strongest_of_best
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
@@ -43,7 +44,7 @@ class Across(Forecaster):
             raise NodecastError(
                 f"ridge-across needs the same nodes in every run, and from 2 to {MOST_SERIES} series. Use 'auto'."
             )
-        ridges = [Ridge.through(View.fit(task, power), task)[0] for power in POWERS]
+        ridges = [Ridge.through(with_neighbours(View.fit(task, power), task), task)[0] for power in POWERS]
         best = min((cls._at_best_penalty(task, own, SPANS[0]) for own in ridges), key=lambda trial: trial[1])
         longer = [cls._at_best_penalty(task, best[0].own, spans) for spans in SPANS[1:] if task.width > 1]
         return min([best, *longer], key=lambda trial: trial[1])[0]
@@ -103,4 +104,6 @@ def _suits(task: Task) -> bool:
     return task.same_nodes and task.train.nodes > 1 and task.train.nodes * task.train.unknown <= MOST_SERIES
 
 
-ACROSS = ModelSpec(fit=Across.fit, stores={"Across": Across}, suits=_suits, reads_future=True, twin=Twin("ridge"))
+ACROSS = ModelSpec(
+    fit=Across.fit, stores={"Across": Across}, suits=_suits, reads_future=True, reads_graph=True, twin=Twin("ridge")
+)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from nodecast.forecasters.spec import ModelSpec
 
 AUTO = "auto"  # a blend of those of the following models that suit the data, which it tries in this order
-QUICK = ("last-value", "seasonal", "ridge", "ridge-across", "prior", "prior-tuned")
+QUICK = ("last-value", "seasonal", "ridge", "ridge-across", "ridge-graph", "prior", "prior-tuned")
 SLOW = ("equations", "direct", "network-ode")  # these take seconds, so they are tried only where they can win
 
 MODELS = {
@@ -17,6 +17,7 @@ MODELS = {
     "seasonal": "nodecast.forecasters.naive:SEASONAL",
     "ridge": "nodecast.forecasters.ridge:RIDGE",
     "ridge-across": "nodecast.forecasters.across:ACROSS",
+    "ridge-graph": "nodecast.forecasters.graph_view:RIDGE_GRAPH",
     "prior": "nodecast.forecasters.prior.fitting:PRIOR",
     "prior-tuned": "nodecast.forecasters.prior.fitting:PRIOR_TUNED",
     "direct": "nodecast.forecasters.direct.search:DIRECT",

@@ -8,6 +8,7 @@ from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.direct.guard import Guarded
 from nodecast.forecasters.direct.residual import BRIEF, LONG, MEDIUM, MOST_EXAMPLES, RidgeWithNet, Trainer
+from nodecast.forecasters.graph_view import with_neighbours
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.forecasters.views import View
@@ -46,6 +47,7 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
 
 def _best_two(task: Task, coupled: bool) -> tuple[_Trial, _Trial]:
     views = [replace(View.fit(task, power), context=coupled and task.same_nodes, pooled=coupled) for power in POWERS]
+    views = [with_neighbours(view, task) if coupled else view for view in views]
     noisy = not any(Ridge.through(view, task, PROBE_ROWS)[0].noise_free for view in views)
     views = [replace(view, medians=noisy) for view in views]
     seasons = _useful_seasons(task, views[POWERS.index(0.5)])
@@ -100,5 +102,6 @@ DIRECT = ModelSpec(
     options=("coupled",),
     usual_weight=1,
     reads_future=True,
+    reads_graph=True,
     twin=Twin("direct", {"coupled": False}),
 )
