@@ -199,6 +199,7 @@ def test_what_tasks_json_does_not_say_is_not_guessed(plan, config):
         ({"panel": nc.Panel.from_frame(WIDE.cumsum(), kinds="cumulative")}, "none of the hub's targets"),
         ({"targets": "wk inc fevr"}, "Did you mean 'wk inc fever'"),
         ({"skip": "samples"}, "Did you mean 'sample'"),
+        ({"skip": "quantile"}, "requires 'quantile' for 'wk inc fever'"),
         ({"bands": [1, 2, 3]}, "has 5 categories"),
         ({"bands": {0: [1, 2]}}, "not given for horizon 1"),
         ({"season": ("2025-03-01", "2025-01-01")}, "its first date and its last"),

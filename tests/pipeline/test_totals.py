@@ -74,6 +74,24 @@ def test_a_total_changes_nothing_for_its_parts_and_adds_up(parts, tmp_path):
     )
 
 
+def test_the_other_features_take_a_total(parts, tmp_path):
+    panel = panel_of(parts, parts.sum(1))
+    model = nc.fit(panel.select(lengths=110), 2, progress=False).update(panel)
+    assert set(model.network()) == set(NAMES[:-1])
+    held = model.forecast(panel, clamp={"a": 100})
+    for forecast in (held, held.difference):
+        np.testing.assert_allclose(forecast.values[..., -1, :], forecast.values[..., :-1, :].sum(-2), atol=1e-9)
+    with pytest.raises(nc.NodecastError, match="'sum' is the sum of"):
+        model.forecast(panel, clamp={"sum": 0})
+    gappy = parts.sum(1)
+    gappy[50] = np.nan
+    np.testing.assert_allclose(model.fill(panel_of(parts, gappy)).values, panel.values)
+    fewer = panel_of(parts[:, 1:], parts[:, 1:].sum(1))
+    assert model.update(fewer).forecast(fewer).totals == ("sum",)
+    nc.write_report(tmp_path / "page.html", model, panel, model.forecast(panel).with_groups({"northern": ["a", "b"]}))
+    assert "northern" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("kind", ["count", "cumulative"])
 def test_a_missing_part_stays_in_the_total(parts, kind):
     x = parts.cumsum(0) if kind == "cumulative" else parts

@@ -114,8 +114,12 @@ class Planner:
         meaning = meaning_of(task, target)
         kinds = ("pmf",) if meaning in (*BANDS, Meaning.PEAK_TIME) else OF_NUMBERS
         outputs = tuple(each for each in task.outputs if each.name in kinds and each.name not in self.choices.skip)
-        if meaning is None or not outputs:
-            raise _Unanswerable("nodecast does not know its kind, or its output types are skipped. Add it by hand")
+        if skipped := [each.name for each in task.outputs if each.required and each.name in self.choices.skip]:
+            raise NodecastError(f"The hub requires {listed(skipped)} for {target.name!r}. Skip the target, or neither.")
+        if meaning is None:
+            raise _Unanswerable("its name and type do not say what it asks. Add its rows yourself")
+        if not outputs:
+            raise _Unanswerable("its output types are skipped, or do not suit its kind. Add its rows yourself")
         entry = Entry(task, target, meaning, variable, outputs, self._keys(task, target), self._factors(target, data))
         if meaning in (Meaning.PEAK_SIZE, Meaning.PEAK_TIME):
             return replace(entry, season=self._season(entry))

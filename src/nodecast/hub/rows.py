@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from nodecast.data.timeaxis import ON_GRID
 from nodecast.errors import NodecastError, listed, warn
 from nodecast.hub.calendar import Calendar, days, iso
 from nodecast.hub.locations import Locations
@@ -116,7 +117,8 @@ class Rows:
 
     def _peak(self, season: Any) -> tuple[Span, np.ndarray, np.ndarray]:
         if season not in self._peaks:
-            span = Span.of(self.forecast, iso(season[0]), iso(season[1]), np.zeros(1))
+            first, last = (np.array([self.calendar.steps_to(date)]) for date in season)
+            span = Span(self.forecast, first - ON_GRID, last + ON_GRID)
             self._peaks[season] = (span, *span.peaks())
         return self._peaks[season]
 
