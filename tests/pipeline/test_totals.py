@@ -1,5 +1,7 @@
 """A node that is the sum of others is found by its values, kept from the model, and forecast as that sum."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import kstest, norm
 
 import nodecast as nc
+from nodecast.forecasters.registry import MODELS, spec_of
 from nodecast.pipeline.schema import Schema
 from nodecast.uncertainty.copula import Copula
 from nodecast.uncertainty.growth import Growth
@@ -74,7 +77,10 @@ def test_a_total_changes_nothing_for_its_parts_and_adds_up(parts, tmp_path):
     )
 
 
-def test_the_other_features_take_a_total(parts, tmp_path):
+@pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")  # these nodes have no links to find
+def test_the_other_features_take_a_total(parts, tmp_path, monkeypatch):
+    for name in set(MODELS) - {"last-value", "ridge", "ridge-across"}:
+        monkeypatch.setattr(MODELS[name].replace(":", "."), replace(spec_of(name), suits=lambda task: False))
     panel = panel_of(parts, parts.sum(1))
     model = nc.fit(panel.select(lengths=110), 2, progress=False).update(panel)
     assert set(model.network()) == set(NAMES[:-1])
