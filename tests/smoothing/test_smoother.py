@@ -82,6 +82,6 @@ def test_sizes_find_the_sign_that_matters():
 def test_the_tail_is_found_among_faults(law):
     examples = law.rvs(50_000, random_state=0)
     examples[:500] = 1000
-    true = np.array([0.3, 0.05, 0.01, 0.002])
+    true = np.array([0.08, 0.05, 0.01, 0.002])
     ratios = chances(examples, law.isf(true)) / true
     assert np.all((ratios > 0.65) & (ratios < 1.5))

@@ -52,8 +52,9 @@ class Clock:
 
     def shifted(self, cells: Cells, by: int) -> Cells:
         """The values so many rows further on, which are blank beyond the run."""
-        rows = self.moved(by)
-        return np.where(rows == self.rows + by, cells[:, rows], np.nan)
+        shifted = np.roll(cells, -by, axis=1)
+        shifted[:, self.moved(by) != self.rows + by] = np.nan
+        return shifted
 
     def lag_matrix(self, steps: float) -> scipy.sparse.csc_array:
         """Cells times this are the values at about so much later a time, or zero where the run has no such row."""
@@ -85,7 +86,8 @@ def count_of(cells: Cells) -> Int[np.ndarray, "series 1"]:
 def mean_of(cells: Cells, otherwise: float = 0.0) -> PerSeries:
     """Each series' mean, with no warning for one that is blank."""
     counts = count_of(cells)
-    return np.where(counts > 0, np.nansum(cells, 1, keepdims=True) / np.maximum(counts, 1), otherwise)
+    totals = np.sum(cells, 1, keepdims=True, where=~np.isnan(cells))
+    return np.where(counts > 0, totals / np.maximum(counts, 1), otherwise)
 
 
 def quantile_of(cells: Cells, level: float) -> PerSeries:

@@ -81,6 +81,7 @@ class Estimate:
                 np.log(deviations) - np.log(deviations).mean(1, keepdims=True),
                 np.log1p(np.abs(self.means - self.alone) / deviations),
                 np.log1p(np.where(np.isnan(across), usual, np.minimum(across, LARGEST_CHANGE))),
+                np.isnan(across),
                 np.log1p(grains / deviations),
                 levels,
                 *(np.maximum(levels - knot, 0) for knot in LEVEL_KNOTS),

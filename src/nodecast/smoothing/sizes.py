@@ -41,5 +41,7 @@ class Sizes:
         return cls(signs.min(0), signs.max(0), weights[:-1], weights[-1] - centre @ weights[:-1])
 
     def __call__(self, signs: Float[np.ndarray, "cell sign"]) -> Float[np.ndarray, " cell"]:
-        logs = signs.clip(self.lowest, self.highest) @ self.weights + self.intercept
+        logs = np.full(len(signs), self.intercept)
+        for sign, low, high, weight in zip(signs.T, self.lowest, self.highest, self.weights, strict=True):
+            logs += weight * sign.clip(low, high)
         return np.exp(logs.clip(-LARGEST_LOG, LARGEST_LOG))

@@ -25,13 +25,15 @@ Errors = Float[np.ndarray, " _error"]
 
 
 def chances(examples: Errors, errors: Errors) -> Errors:
-    """That a sound example is at least as large as each of the `errors`. Both are in units of their likely size."""
+    """That a sound example is at least as large as each of the `errors`, or 1 for those short of the tail.
+
+    Both are in units of their likely size.
+    """
     if len(examples) < FEWEST_ERRORS:
         return scipy.special.stdtr(FALLBACK_DEGREES, -errors)
-    ordered = np.sort(examples)[::-1]
-    tail = Tail.without_faults(ordered)
-    within = np.interp(errors, ordered[::-1], np.linspace(1, 0, len(ordered)))
-    return np.where(errors > tail.start, tail(errors), np.maximum(within, TAIL_SHARE))
+    tail, found = Tail.without_faults(np.sort(examples)[::-1]), np.ones_like(errors)
+    found[errors > tail.start] = tail(errors[errors > tail.start])
+    return found
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from jaxtyping import Float, Int
 from nodecast.errors import NodecastError, require_count
 from nodecast.panel import Panel, require_panel
 from nodecast.pipeline.watching.sheets import Sheet, cell_table, sheets_of
+from nodecast.smoothing.bend import grains_of
 from nodecast.smoothing.clock import Cells, Mask
 from nodecast.smoothing.repeats import repeat_chances, silence_chances
 from nodecast.smoothing.spikes import judge
@@ -23,6 +24,7 @@ RATE, HIGHEST_RATE = 0.005, 0.2
 FEWEST_ROWS = 8
 KINDS = ("high", "low", "stuck", "dead", "silent")
 STUCK = 0.005  # repeats with a lower chance are faults, and say nothing of the cells around them
+NEARLY_NONE = 2  # grains; where no more is expected, a zero is no fault
 
 Whole = Float[np.ndarray, "run time node variable"]
 
@@ -73,6 +75,7 @@ def _judge_sheet(sheet: Sheet) -> tuple[Cells, Cells, Int[np.ndarray, "series ro
         np.where(stuck, np.nan, values), sheet.targets & seen & ~stuck, sheet.variables, sheet.clock
     )
     expected = np.where(np.any(seen & ~stuck, 1, keepdims=True), expected, np.mean(sheet.fitted, 0))
+    repeats[(values == 0) & (np.abs(expected) < NEARLY_NONE * grains_of(values))] = 1
     repeated = repeats < spikes
     cases = {"silent": ~seen, "dead": repeated & (values == 0), "stuck": repeated, "low": values < expected}
     kinds = np.select(list(cases.values()), [KINDS.index(kind) for kind in cases], KINDS.index("high"))
