@@ -192,7 +192,8 @@ class Round:
         constants = (self.free >= self.design.weights) / np.concatenate([g.sizes for g in self.groups]).clip(
             1e-150
         ) ** 2
-        posterior = self.posterior
+        reach = 2 * np.concatenate([max(group.spread, 0) * group.sizes for group in self.groups])
+        now, posterior = now.clip(-reach, reach), self.posterior  # pooling may move a node's constant any way
         for damping in DAMPINGS:
             if damping:
                 extra = damping * constants

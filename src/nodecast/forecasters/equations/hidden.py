@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from nodecast.forecasters.equations.library import Constant, Family, Form, own_forms
+from nodecast.forecasters.equations.law import Rates
+from nodecast.forecasters.equations.library import ANCHORED, FIXED, SPARSE, Constant, Family, Form, own_forms
 from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.space import ADDITIVE, COUNTS, RELATIVE, Space
 
@@ -30,8 +31,8 @@ class Hidden:
     amounts: bool = False
 
 
-def _infection(name: str, carrier: str) -> Form:
-    return Form(name, ((0, f"x1 * {carrier}"), (1, f"-x1 * {carrier} / population")), sparse=carrier == "y0")
+def _infection(carrier: str) -> Rates:
+    return (0, f"x1 * {carrier}"), (1, f"-x1 * {carrier} / population")
 
 
 def _susceptible(data: Segments, space: Space) -> tuple[Family, Space]:
@@ -42,8 +43,8 @@ def _susceptible(data: Segments, space: Space) -> tuple[Family, Space]:
     width = np.median((infected[:, 1:] * data.gaps[..., None]).sum(1).mean(0) / peaks)
     recovery = min(PEAK_WIDTH / max(width, 1), 1) * ones
     forms = (
-        Form("infection", _infection("infection", "x0").rates, start=2 * recovery),
-        Form("recovery", ((0, "x0"),), start=-recovery),
+        Form("infection", _infection("x0"), ANCHORED, 2 * recovery),
+        Form("recovery", ((0, "x0"),), ANCHORED, -recovery),
         Form("constant", ((0, "1"),)),
         Form("waning", ((1, "1 - x1"),)),
     )
@@ -53,18 +54,20 @@ def _susceptible(data: Segments, space: Space) -> tuple[Family, Space]:
 
 
 def _recovery(data: Segments, space: Space) -> tuple[Family, Space]:
-    """`x1` follows `x0` slowly, and pushes it back."""
+    """`x1` is a current that `x0` builds up, and that pushes it back."""
     frequency, centre, spread = _frequencies(data, space), space.centre[:, 0], space.spread[:, 0]
     forms = (
-        Form("recovery current", ((0, "x1"),), start=-frequency / RECOVERY_RATE),
-        Form("relaxation", ((1, "x0 - x1"),), start=RECOVERY_RATE * frequency),
+        Form("current", ((0, "x1"),), FIXED, -np.ones(data.nodes)),
+        Form("activation", ((1, "x0"),), ANCHORED, frequency**2),
+        Form("decay", ((1, "x1"),), ANCHORED, -RECOVERY_RATE * frequency),
+        Form("constant", ((1, "1"),), start=-(frequency**2) * centre),
     )
     family = Family("recovery", forms + own_forms(data), hidden="recovery")
-    return family, space.with_hidden(centre, spread / 2, (centre, spread))
+    return family, space.with_hidden(0 * centre, frequency * spread, (0 * centre, 2 * frequency * spread))
 
 
-def _turning(name: str, speed: str, start: np.ndarray | None = None) -> Form:
-    return Form(name, ((0, f"x1 * {speed}"), (1, f"(centre - x0) * {speed}")), start is None, start)
+def _turning(speed: str) -> Rates:
+    return (0, f"x1 * {speed}"), (1, f"(centre - x0) * {speed}")
 
 
 def _quadrature(data: Segments, space: Space) -> tuple[Family, Space]:
@@ -72,7 +75,10 @@ def _quadrature(data: Segments, space: Space) -> tuple[Family, Space]:
     centre, spread = space.centre[:, 0], space.spread[:, 0]
     slack = "(1 - ((x0 - centre)**2 + x1**2) / amplitude**2)"
     pull = ((0, f"(x0 - centre) * {slack}"), (1, f"x1 * {slack}"))
-    forms = (_turning("rotation", "1", _frequencies(data, space)), Form("pull", pull, start=FIRST_PULL + 0 * centre))
+    forms = (
+        Form("rotation", ((0, "x1"), (1, "centre - x0")), ANCHORED, _frequencies(data, space)),
+        Form("pull", pull, ANCHORED, np.full(data.nodes, FIRST_PULL)),
+    )
     constants = {"centre": Constant(centre, spread), "amplitude": Constant(np.sqrt(2) * spread)}
     family = Family("quadrature", forms, constants, "quadrature")
     return family, space.with_hidden(0 * centre, spread, (0 * centre, 2 * spread))
@@ -88,7 +94,7 @@ def _frequencies(data: Segments, space: Space) -> Float[np.ndarray, " node"]:
 
 SINE_OF_PHASES = "((y0 - centre_y) * x1 - y1 * (x0 - centre)) / (amplitude * amplitude_y)"
 HIDDEN = {
-    "susceptible": Hidden(_susceptible, (_infection("sir", "y0"),), (), (ADDITIVE, COUNTS, RELATIVE), amounts=True),
+    "susceptible": Hidden(_susceptible, (Form("sir", _infection("y0"), SPARSE),), (), (ADDITIVE, COUNTS, RELATIVE), amounts=True),
     "recovery": Hidden(_recovery, (), ("diffusion", "linear", "sigmoid"), (ADDITIVE,)),
-    "quadrature": Hidden(_quadrature, (_turning("kuramoto", SINE_OF_PHASES),), ("diffusion",), (ADDITIVE,)),
+    "quadrature": Hidden(_quadrature, (Form("kuramoto", _turning(SINE_OF_PHASES), SPARSE),), ("diffusion",), (ADDITIVE,)),
 }

@@ -14,6 +14,9 @@ from nodecast.forecasters.equations.formula import meaning, names_in, renamed
 from nodecast.forecasters.equations.law import Rates
 from nodecast.forecasters.equations.segments import Segments
 
+# The kinds of term. A sparse one is chosen entry by entry, as links are. The others are at every node: if the evidence
+# is for it, or always; near its first weights, as a hidden variable hangs on it; or with just those weights.
+SPARSE, OPTIONAL, REQUIRED, ANCHORED, FIXED = "sparse", "optional", "required", "anchored", "fixed"
 NEARLY_ALL, NOISE_BELOW_ZERO = 0.05, 0.3  # amounts: this quantile is less than so many deviations below zero
 LEVEL_QUANTILES = (0.3, 0.8)
 UNLIKE = 5.0  # nodes whose sizes differ by more than this factor may be in units of their own
@@ -25,9 +28,12 @@ class Form:
 
     name: str
     rates: Rates
-    sparse: bool = False  # whether it is chosen entry by entry, as links are, or else for all nodes at once
-    start: Float[np.ndarray, " node"] | None = None  # first weights, for a term that its law cannot do without
-    required: bool = False  # an own term that the user has fixed
+    kind: str = OPTIONAL
+    start: Float[np.ndarray, " node"] | None = None  # the first weights, if they are not zero
+
+    @property
+    def sparse(self) -> bool:
+        return self.kind == SPARSE
 
     @property
     def roles(self) -> int:
@@ -136,7 +142,7 @@ def placed(name: str, formula: str, data: Segments) -> list[Form]:
         for own in owns:
             numbered = renamed(formula, {"x": f"x{own}", "y": f"y{source}", "z": f"z{source}", "u": f"u{driver}"})
             sparse = any(kind == "driver" or role for kind, role, _ in map(meaning, names_in(numbered)))
-            forms.append(Form(name, ((target, numbered),), sparse))
+            forms.append(Form(name, ((target, numbered),), SPARSE if sparse else OPTIONAL))
     return forms
 
 

@@ -14,6 +14,7 @@ from nodecast.forecasters.equations.formula import DRIVER, ROLES, meaning, names
 from nodecast.forecasters.equations.hidden import HIDDEN
 from nodecast.forecasters.equations.library import (
     INTERACTIONS,
+    REQUIRED,
     Constant,
     Family,
     Form,
@@ -93,7 +94,7 @@ class Menu:
         return [usual.joined(replace(family, forms=tuple(map(self._own_form, family.forms)))) for family in families]
 
     def _own_form(self, form: Form) -> Form:
-        return replace(form, name=CUSTOM, required=not self.library)
+        return replace(form, name=CUSTOM, kind=form.kind if self.library or form.sparse else REQUIRED)
 
     def _links(self, interactions: Mapping[str, Interaction], data: Segments) -> list[Family]:
         if not self.coupled or data.nodes == 1:

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 from nodecast.data.graph import GraphPrior
 from nodecast.forecasters.equations.design import Design
 from nodecast.forecasters.equations.law import Law, Term
+from nodecast.forecasters.equations.library import ANCHORED, FIXED, REQUIRED
 from nodecast.forecasters.equations.pooling import ABSENT, SPREADS, Group
 from nodecast.forecasters.equations.shortlist import possible
 
@@ -35,11 +36,13 @@ def groups(design: Design, sizes: Float[np.ndarray, " weight"], spreads: Sequenc
         zeros, natural = np.zeros(len(members)), sizes[members]
         if form.sparse:
             made.append(Group(members, zeros, natural, link_spread))
-        elif form.start is not None:
+        elif form.kind == FIXED:
+            made.append(Group(members, vector[members], zeros, 0.0))
+        elif form.kind == ANCHORED and form.start is not None:
             start = np.abs(form.start)
             made.append(Group(members, vector[members], start, STRIDE, float(start.mean()), SPREADS))
         else:
-            choices = SPREADS if form.required else (ABSENT, *SPREADS)
+            choices = SPREADS if form.kind == REQUIRED else (ABSENT, *SPREADS)
             made.append(Group(members, zeros, natural, BROAD, BROAD * float(np.median(natural)), choices))
     for constant, members in zip(family.constants.values(), design.groups[len(made) :], strict=True):
         scale = np.ones(len(members)) if constant.scale is None else constant.scale / constant.scale.mean()
