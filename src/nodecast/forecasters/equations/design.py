@@ -17,6 +17,7 @@ from nodecast.forecasters.equations.library import Family
 from nodecast.forecasters.equations.space import Space
 
 Vector = Float[np.ndarray, "*member parameter"]
+LEAST_EFFECT = 1e-100
 STEADY = 1e-6  # a column that varies by less than this share of its size is constant
 
 
@@ -96,7 +97,7 @@ class Design:
         # A constant must also make up for the other terms' means, which are large where the data is far from zero.
         offset = 1 + np.abs(space.centre / space.spread)[targets]
         effect = (np.where(spread > STEADY * size, spread, size / offset) / typical[targets]).max(1)
-        return np.divide(1, effect, out=np.zeros_like(effect), where=effect > 0)
+        return np.divide(1, effect, out=np.zeros_like(effect), where=effect > LEAST_EFFECT)
 
     def in_slots(self, size: int) -> tuple[Int[np.ndarray, "block slot"], Callable[[int], np.ndarray]]:
         """The parameter in each slot of each block, or -1; and each step's columns as `Filter.grams` takes them."""

@@ -20,9 +20,10 @@ from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.selection import Grams, Selection, select
 from nodecast.forecasters.equations.shortlist import with_candidates
 from nodecast.forecasters.equations.space import Noise, Space
-from nodecast.forecasters.equations.tracking import Tracker
+from nodecast.forecasters.equations.tracking import FIRST_ROWS, Tracker
 
 CANDIDATES, JOINT_CANDIDATES = 12, 6  # new links that a round tests for each node
+LEAST_CHANGE = 1e-9  # in a step, as a share of the spread
 LONGEST_STRIDE, DAMPINGS = 0.7, (0.0, *np.geomspace(4, 4**12, 12))  # of a constant's log in one round
 
 
@@ -31,6 +32,7 @@ class Method:
     rough: bool = False  # see Filter
     joint: bool = False  # whether the nodes are filtered together, where they are few enough
     pooled: bool = False
+    hindsight: bool = False  # whether the law is linearised about the smoothed path; see Fit._following
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +47,9 @@ class Fit:
     noise: Noise
     path: Path
     smoothed: Smoothed | None = None
-    spreads: tuple[float, ...] | None = None  # of each group of parameters
     substeps: int = FEWEST_SUBSTEPS
     cost: float = np.inf  # -2 log evidence
+    stride: float = 1.0  # the share of a Gauss-Newton step that a round takes; only a whole one changes the terms
 
     @classmethod
     def start(cls, family: Family, data: Segments, space: Space, graph: GraphPrior | None) -> Self:
@@ -74,7 +76,7 @@ class Fit:
         law = Law(law.name, tuple(terms), constants, hidden=law.hidden)
         fit = cls(family, data, space, graph, law, tracker.noise, path, substeps=tracker.substeps)
         smoothed = Filter(fit.flow, fit.noise, data, path, block_size(space)).smoothed()
-        return replace(fit, path=smoothed.path, smoothed=smoothed)
+        return replace(fit, smoothed=smoothed)
 
     @property
     def flow(self) -> Flow:
@@ -85,18 +87,33 @@ class Fit:
         terms = self.law.terms + tuple(_unplaced(form, self.data.nodes) for form in family.forms)
         constants = self.law.constants | {name: constant.start for name, constant in family.constants.items()}
         family = self.family.joined(family)
-        return replace(self, family=family, law=Law(family.name, terms, constants, hidden=family.hidden), spreads=None)
+        return replace(self, family=family, law=Law(family.name, terms, constants, hidden=family.hidden))
 
     def improved(self, method: Method) -> Self:
         round_ = Round(self, method)
         law, vector = round_.law, round_.vector
         smoothed = round_.filter.smoothed(round_.design.change(vector))
-        fit = replace(self, law=law, spreads=tuple(group.spread for group in round_.groups), cost=round_.cost)
-        if method.rough:
-            return fit._with_hidden(smoothed)
-        path = smoothed.path.clip(*self.space.bounds(self.space.guess(self.data)))
-        noise = self.noise.updated(self.space, smoothed.measurement, smoothed.process)
-        return replace(fit, noise=noise, path=path, smoothed=smoothed, substeps=round_.filter.substeps)
+        cost = round_.cost if method.rough else round_.cost + round_.promise
+        family = replace(self.family, spreads=tuple(group.spread for group in round_.groups))
+        fit = replace(self, family=family, law=law, cost=cost)
+        return (
+            fit._with_hidden(smoothed)
+            if method.rough
+            else fit._following(smoothed, round_.filter.substeps, method.hindsight)
+        )
+
+    def settled(self) -> Self:
+        """With the path and the noise that the law gives as it is."""
+        kalman = Filter(self.flow, self.noise, self.data, self.path, 1)
+        return self._following(kalman.smoothed(), kalman.substeps)
+
+    def _following(self, smoothed: Smoothed, substeps: int, hindsight: bool = False) -> Self:
+        """A smoothed path knows what comes next, and would flatter every law. So it is only for a law that has won."""
+        first = self.path.shape[1] if hindsight else FIRST_ROWS * bool(self.law.hidden)
+        path = np.concatenate([smoothed.path[:, :first], smoothed.filtered[:, first:]], 1)
+        path = path.clip(*self.space.bounds(self.space.guess(self.data)))
+        noise = self.noise.updated(self.data, self.space, smoothed.measurement, smoothed.process)
+        return replace(self, noise=noise, path=path, smoothed=smoothed, substeps=substeps)
 
     def _with_hidden(self, smoothed: Smoothed) -> Self:
         """The measured cells stay the data's."""
@@ -123,20 +140,25 @@ class Round:
             raise FloatingPointError("the law's terms are not finite")
 
         sizes = design.natural_sizes(_typical_changes(data, space), space)
-        self.groups = priors.groups(design, sizes, fit.spreads if method.pooled else None)
+        self.groups = priors.groups(design, sizes, fit.family.spreads if method.pooled else None)
         self.prices = priors.prices(design, law, fit.graph)[0]
         self._centres, self.deviations = self._selection_prior()
         self.selection = self.select(grams, self.filter.counts)
-        self.kept = self.by_parameter(self.selection.kept, True)
+        choosing, own = (
+            fit.stride == 1,
+            np.pad(np.isinf(self.prices[0]), (0, len(design.vector) - design.weights), constant_values=True),
+        )
+        self.kept = self.by_parameter(self.selection.kept, True) if choosing else own | (design.vector != 0)
         self.groups = [_only(group, self.kept[group.parameters]) for group in self.groups]
         self.free = np.concatenate([group.parameters for group in self.groups])
         means = np.zeros(len(design.vector))
         means[self.free] = np.concatenate([group.means for group in self.groups])
         self.quadratic = self.quadratic_at(grams, means)
-        if method.pooled:
+        if method.pooled and choosing:
             self.groups = pooled(self.quadratic, self.groups)
         self.posterior = Posterior(self.quadratic, self.groups)
-        self.vector, damped_cost = self._damped(means)
+        best, damped_cost = self._damped(means)
+        self.vector = best if choosing else design.vector + fit.stride * (best - design.vector)
         self.law = design.law_at(self.vector)
         self.cost = (
             self.posterior.cost
@@ -145,6 +167,9 @@ class Round:
             + priors.prices(design, self.law, fit.graph)[1]
             + space.unit_cost(data)
         )
+        # What the step is expected to gain. The cost and this are what the law had before it.
+        after = _shifted(grams, self.by_slot(best - design.vector))[:, -1, -1]
+        self.promise = max(float(self.filter.counts @ np.log((grams[:, -1, -1] + 1) / (after.clip(0) + 1))), 0.0)
 
     def _selection_prior(self) -> tuple[Vector, Vector]:
         """Means and deviations. The constants, and the weights that all nodes share, stay as they are meanwhile."""
@@ -216,7 +241,7 @@ def _unplaced(form: Form, nodes: int) -> Term:
 def _typical_changes(data: Segments, space: Space) -> Float[np.ndarray, "node coordinate"]:
     """In a step. A hidden coordinate is taken to move as briskly as the first."""
     changes = np.sqrt((np.diff(space.guess(data), axis=1) ** 2).sum((0, 1)) / (data.gaps**2).sum())
-    shares = (changes / space.spread)[:, : data.variables].clip(1e-9)
+    shares = data.usual((changes / space.spread)[:, : data.variables]).clip(LEAST_CHANGE)
     return space.spread * np.column_stack([shares, shares[:, :1]])[:, : changes.shape[1]]
 
 

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from nodecast.forecasters.equations.law import Rates
 from nodecast.forecasters.equations.library import ANCHORED, FIXED, SPARSE, Constant, Family, Form, own_forms
 from nodecast.forecasters.equations.segments import Segments
-from nodecast.forecasters.equations.space import ADDITIVE, COUNTS, RELATIVE, Space
+from nodecast.forecasters.equations.space import ADDITIVE, COUNTS, Space
 
 # An outbreak in which each case infects two peaks at this share of the population, and its curve is so many mean
 # durations of an infection wide. They only start the search.
@@ -19,6 +19,7 @@ PEAK_SHARE, PEAK_WIDTH = 0.16, 5.0
 FIRST_SUSCEPTIBLE, LATER_SUSCEPTIBLE = (1.0, 0.01), (0.6, 0.2)  # a mean and a deviation
 RECOVERY_RATE = 0.4  # at first, as a share of the node's angular frequency
 FIRST_PULL = 0.05  # per step, towards an oscillator's amplitude
+CLOSE = 0.1  # the doubt of an oscillator's centre and amplitude, which its mean and spread nearly give
 PADDING = 4  # of a spectrum, for a finer grid of frequencies
 
 
@@ -39,7 +40,8 @@ def _susceptible(data: Segments, space: Space) -> tuple[Family, Space]:
     """`x0` are the infected, and `x1` is the share that can still be."""
     infected, ones = space.state(space.guess(data))[..., 0].clip(0), np.ones(data.nodes)
     peaks = infected.max(1).mean(0)
-    peaks = np.where(peaks > 0, peaks, peaks.max() or 1.0)
+    peaks = data.usual(peaks[:, None])[:, 0]
+    peaks = np.where(peaks > 0, peaks, 1.0)
     width = np.median((infected[:, 1:] * data.gaps[..., None]).sum(1).mean(0) / peaks)
     recovery = min(PEAK_WIDTH / max(width, 1), 1) * ones
     forms = (
@@ -79,7 +81,7 @@ def _quadrature(data: Segments, space: Space) -> tuple[Family, Space]:
         Form("rotation", ((0, "x1"), (1, "centre - x0")), ANCHORED, _frequencies(data, space)),
         Form("pull", pull, ANCHORED, np.full(data.nodes, FIRST_PULL)),
     )
-    constants = {"centre": Constant(centre, spread), "amplitude": Constant(np.sqrt(2) * spread)}
+    constants = {"centre": Constant(centre, spread, CLOSE), "amplitude": Constant(np.sqrt(2) * spread, None, CLOSE)}
     family = Family("quadrature", forms, constants, "quadrature")
     return family, space.with_hidden(0 * centre, spread, (0 * centre, 2 * spread))
 
@@ -94,7 +96,9 @@ def _frequencies(data: Segments, space: Space) -> Float[np.ndarray, " node"]:
 
 SINE_OF_PHASES = "((y0 - centre_y) * x1 - y1 * (x0 - centre)) / (amplitude * amplitude_y)"
 HIDDEN = {
-    "susceptible": Hidden(_susceptible, (Form("sir", _infection("y0"), SPARSE),), (), (ADDITIVE, COUNTS, RELATIVE), amounts=True),
+    "susceptible": Hidden(_susceptible, (Form("sir", _infection("y0"), SPARSE),), (), (ADDITIVE, COUNTS), amounts=True),
     "recovery": Hidden(_recovery, (), ("diffusion", "linear", "sigmoid"), (ADDITIVE,)),
-    "quadrature": Hidden(_quadrature, (Form("kuramoto", _turning(SINE_OF_PHASES), SPARSE),), ("diffusion",), (ADDITIVE,)),
+    "quadrature": Hidden(
+        _quadrature, (Form("kuramoto", _turning(SINE_OF_PHASES), SPARSE),), ("diffusion",), (ADDITIVE,)
+    ),
 }

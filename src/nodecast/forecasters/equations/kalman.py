@@ -20,6 +20,7 @@ Path = Float[np.ndarray, "segment row node coordinate"]
 Steps = Float[np.ndarray, "segment step node coordinate"]
 FAST_QUANTILE, FASTEST_SUBSTEP = 0.995, 0.75  # a substep is short enough where nearly all rates times it are below this
 FASTEST_TRACKED = 1.5  # faster rates in a substep are cut to this, where a poor law would ruin the covariances
+MOST_DOUBT = 10.0  # of a state, in standard deviations of the data
 MOST_JOINT_CELLS = 64
 MOST_WAITING = 500_000  # cells of innovations that are gathered for one product
 
@@ -63,7 +64,8 @@ class Filter:
         self._misses, self._seen = in_blocks(misses, size), in_blocks(data.seen, size)
         self._measurement = in_blocks(noise.measurement * space.shape(path)[..., : data.variables], size)
         self._process = in_blocks(noise.process * space.shape(self.halfway) * gaps, size)
-        self.counts = self._seen.sum((0, 1, 3))
+        self.counts = in_blocks(data.seen.sum((0, 1)) * data.varies, size).sum(1)
+        self._most_variance = in_blocks(MOST_DOUBT * space.spread, size) ** 2
         self._find_gains(in_blocks(variance, size))
 
     def _find_gains(self, start: Float[np.ndarray, "segment block cell"]) -> None:
@@ -75,6 +77,12 @@ class Filter:
             if row:
                 move = self._moves[:, row - 1]
                 covariance = _times(_times(move, covariance), move.mT)
+                excess = covariance[..., cells, cells] / self._most_variance
+                if excess.max() > 1:  # a law that runs away would ruin the arithmetic
+                    shrink = np.maximum(excess, 1)[..., None] ** -0.5
+                    move *= shrink
+                    self._means[:, row - 1] *= shrink
+                    covariance *= shrink * shrink.mT
                 covariance[..., cells, cells] += self._process[:, row - 1]
             seen = self._seen[:, row, :, None]
             surprise = covariance[..., :measured, :measured] * (seen & seen.mT)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from nodecast.data.scaling import moments
-from nodecast.forecasters.equations.formula import meaning, names_in, renamed
+from nodecast.forecasters.equations.formula import evaluate, meaning, names_in, renamed
 from nodecast.forecasters.equations.law import Rates
 from nodecast.forecasters.equations.segments import Segments
 
@@ -44,6 +44,7 @@ class Form:
 class Constant:
     start: Float[np.ndarray, " node"]
     scale: Float[np.ndarray, " node"] | None = None  # for one of either sign; otherwise its log is fitted
+    doubt: float = 1.0  # less for one whose start is known to be close
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,7 @@ class Family:
     forms: tuple[Form, ...]
     constants: Mapping[str, Constant] = field(default_factory=dict)
     hidden: str = ""
+    spreads: tuple[float, ...] | None = None  # once it is fitted: how far each form and constant differs by node
 
     def joined(self, other: Family) -> Family:
         constants = {**self.constants, **other.constants}
@@ -94,6 +96,7 @@ class Interaction:
     formulas: tuple[str, ...]
     starts: Starts = lambda sizes: [{}]
     amounts: bool = False  # whether it needs values that are not negative
+    logs: bool = False  # whether it needs values that are above zero
 
 
 def _half(sizes: Sizes) -> list[dict[str, Constant]]:
@@ -124,6 +127,7 @@ INTERACTIONS = {
     "hill": Interaction(("y**steepness_y / (half_y**steepness_y + y**steepness_y)",), _hill, amounts=True),
     "holling": Interaction(("x * y / (half_y + pos(y))",), _half, amounts=True),
     "sigmoid": Interaction(("sigmoid(gain_y * (y - threshold_y))",), _sigmoid),
+    "gompertz": Interaction(("x * log(y)",), logs=True),
     "sine": Interaction(("sin(y - x)",)),
     "quadratic": Interaction(("y", "x * y", "y**2", "y * z")),
 }
@@ -146,8 +150,9 @@ def placed(name: str, formula: str, data: Segments) -> list[Form]:
     return forms
 
 
-def own_forms(data: Segments) -> tuple[Form, ...]:
-    forms = [form for name, formula in POWERS.items() for form in placed(name, formula, data)]
+def own_forms(data: Segments, logs: bool = False) -> tuple[Form, ...]:
+    formulas = POWERS | ({"gompertz": "x * log(x)"} if logs else {})
+    forms = [form for name, formula in formulas.items() for form in placed(name, formula, data)]
     variables = range(data.variables)
     for target in variables:
         forms += [Form("linear", ((target, f"x{other}"),)) for other in variables if other != target]
@@ -157,6 +162,16 @@ def own_forms(data: Segments) -> tuple[Form, ...]:
 
 def treatment_forms(data: Segments) -> tuple[Form, ...]:
     return tuple(form for name, formula in TREATMENTS.items() for form in placed(name, formula, data))
+
+
+def per_capita(family: Family) -> Family:
+    """Only the terms that vanish with what they change. The others swamp a rare species' relative changes."""
+
+    def vanishes(coordinate: int, formula: str) -> bool:
+        values = {name: np.float64(name != f"x{coordinate}") / 2 for name in names_in(formula)}
+        return bool(evaluate(formula, values) == 0)
+
+    return replace(family, forms=tuple(form for form in family.forms if all(vanishes(*rate) for rate in form.rates)))
 
 
 def are_amounts(data: Segments) -> bool:

@@ -23,10 +23,11 @@ from nodecast.forecasters.equations.library import (
     are_amounts,
     interaction_families,
     own_forms,
+    per_capita,
     treatment_forms,
 )
 from nodecast.forecasters.equations.segments import Segments
-from nodecast.forecasters.equations.space import Space, noise_kinds
+from nodecast.forecasters.equations.space import RELATIVE, Space, noise_kinds
 
 Formulas = str | Sequence[str]
 UNCOUPLED, CUSTOM = "uncoupled", "custom"
@@ -81,15 +82,31 @@ class Menu:
         for kind in noise_kinds(data):
             space = Space.of(data, kind)
             if self.plain:
-                yield Base(space, self._own_families(data), self._links(self.interactions, data))
+                yield from self._plain_bases(data, space)
             for hidden in (HIDDEN[name] for name in self.hidden if kind in HIDDEN[name].kinds):
                 family, wider = hidden.build(data, space)
                 links = self._links({name: INTERACTIONS[name] for name in hidden.interactions}, data)
                 links += [Family(form.name, (form,)) for form in hidden.links if self.coupled and data.nodes > 1]
                 yield Base(wider, [family.joined(Family(UNCOUPLED, treatment_forms(data)))], links)
 
-    def _own_families(self, data: Segments) -> list[Family]:
-        usual = Family(UNCOUPLED, own_forms(data) + treatment_forms(data) if self.library else ())
+    def _plain_bases(self, data: Segments, space: Space) -> Iterator[Base]:
+        logs = space.kind == RELATIVE
+        fitting = {name: one for name, one in self.interactions.items() if logs or not one.logs}
+        if self.interactions and not fitting:
+            return
+        starts, links = self._own_families(data, space.kind), self._links(fitting, data)
+        if not (logs and self.library):
+            yield Base(space, starts, links)
+            return
+        relative = [family for family in links if per_capita(family).forms == family.forms]
+        if relative or not links:
+            yield Base(space, [per_capita(family) for family in starts], relative)
+        others = [family for family in links if family not in relative]
+        if (others or not links) and np.all(data.values[data.seen] > 0):
+            yield Base(space, starts, others)
+
+    def _own_families(self, data: Segments, kind: str) -> list[Family]:
+        usual = Family(UNCOUPLED, own_forms(data, kind == RELATIVE) + treatment_forms(data) if self.library else ())
         families = interaction_families(UNCOUPLED, _interaction(self.own), data)
         return [usual.joined(replace(family, forms=tuple(map(self._own_form, family.forms)))) for family in families]
 

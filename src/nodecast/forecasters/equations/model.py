@@ -81,7 +81,7 @@ class Equations(Forecaster, Mechanism):
 
     @classmethod
     def _of(cls, fit: Fit, task: Task) -> Self:
-        findings = Findings.of(Round(fit, EXACT, FOLDS), task.rng(Stream.LAW_DRAWS))
+        findings = Findings.of(Round(replace(fit, stride=0.0), EXACT, FOLDS), task.rng(Stream.LAW_DRAWS))
         tracker = Tracker(fit.space, fit.noise, fit.substeps, fit.data.lag)
         verdict, scaling = verdict_on(findings.law, tracker, fit.data), Scaling.fit(task.reference, True)
         return cls(findings.law, findings.members, findings.hints, verdict, tracker, fit.family, scaling)

@@ -46,7 +46,8 @@ def groups(design: Design, sizes: Float[np.ndarray, " weight"], spreads: Sequenc
             made.append(Group(members, zeros, natural, BROAD, BROAD * float(np.median(natural)), choices))
     for constant, members in zip(family.constants.values(), design.groups[len(made) :], strict=True):
         scale = np.ones(len(members)) if constant.scale is None else constant.scale / constant.scale.mean()
-        made.append(Group(members, vector[members], scale, STRIDE * bool(np.ptp(constant.start)), STRIDE, SPREADS))
+        spread, doubt = STRIDE * bool(np.ptp(constant.start)), constant.doubt
+        made.append(Group(members, vector[members], doubt * scale, spread, doubt * STRIDE, SPREADS))
     if spreads is None:
         return [replace(group, choices=()) for group in made]
     return [

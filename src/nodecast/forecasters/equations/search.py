@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +19,14 @@ from nodecast.forecasters.equations.tracking import Tracker
 
 ROUGH, APART, POOLED, EXACT = Method(rough=True), Method(), Method(pooled=True), Method(joint=True, pooled=True)
 PLAIN_KEPT, HIDDEN_KEPT = 4, 2  # of the rough fits on one base
-HEATS = ((APART, 3, 6), (POOLED, 2, 3), (EXACT, 3, 1))  # a method, its rounds, and how many fits go on
-FINAL_ROUNDS = 4
+HEATS = (
+    (POOLED, 3, 6, 0.5),
+    (POOLED, 3, 3, 0.1),
+    (EXACT, 4, 1, 0),
+)  # a method, its rounds, and how many fits go on, if their cost is so close for each value
+FINAL_ROUNDS, PATIENCE = 6, 1
+CALM = 0.03  # with less process noise for each of measurement, the smoothed path is the better one and biases nothing
+TOLERANCE, CONVERGED, SHORTENING = 0.005, 1.0, 0.4
 
 
 def rough_fits(menu: Menu, data: Segments, graph: GraphPrior | None) -> list[Fit]:
@@ -42,8 +47,10 @@ def _rough_fits_on(base: Base, data: Segments, graph: GraphPrior | None) -> list
 
 
 def winner(fits: list[Fit]) -> Fit:
-    for method, rounds, kept in HEATS:
-        fits = (ranked(fits, method, rounds) or fits)[:kept]
+    fits = [fit.settled() for fit in ranked(fits, replace(ROUGH, pooled=True))]
+    for method, rounds, kept, close in HEATS:
+        fits = ranked(fits, method, rounds) or fits
+        fits = [fit for fit in fits[:kept] if fit.cost <= fits[0].cost + close * fit.data.seen.sum()]
     return polished(fits[0])
 
 
@@ -53,21 +60,49 @@ def resumed(family: Family, law: Law, tracker: Tracker, data: Segments, graph: G
     if law.hidden:
         space = HIDDEN[law.hidden].build(data, space)[1]
     fit = Fit.resume(family, law, tracker, data, space, graph)
-    return polished(fit.improved(replace(EXACT, pooled=False)))
+    return polished(fit)
 
 
 def polished(fit: Fit) -> Fit:
-    return (ranked([fit], EXACT, FINAL_ROUNDS) or [fit])[0]
+    fit = (ranked([fit], EXACT, FINAL_ROUNDS) or [fit])[0]
+    if np.median(fit.noise.process[:, : fit.data.variables] / fit.noise.measurement) > CALM:
+        return fit
+    return (ranked([fit], replace(EXACT, hindsight=True), FINAL_ROUNDS) or [fit])[0]
 
 
 def ranked(fits: Iterable[Fit], method: Method, rounds: int = 1) -> list[Fit]:
     """After some rounds, the likeliest first. A law that cannot be solved drops out."""
-    survivors = []
-    for fit in fits:
-        with suppress(FloatingPointError, np.linalg.LinAlgError):
-            for _ in range(rounds):
-                fit = fit.improved(method)
-            if np.isfinite(fit.cost):
-                survivors.append(fit)
-    survivors.sort(key=lambda fit: fit.cost)
-    return survivors
+    refined = [(_roughly if method.rough else _refined)(fit, method, rounds) for fit in fits]
+    return sorted((fit for fit in refined if np.isfinite(fit.cost)), key=lambda fit: fit.cost)
+
+
+def _roughly(fit: Fit, method: Method, rounds: int) -> Fit:
+    for _ in range(rounds):
+        fit = _improved(fit, method)
+    return fit
+
+
+def _refined(fit: Fit, method: Method, rounds: int) -> Fit:
+    """A step is only judged in the round after it. After two that did harm, it goes back and takes shorter ones."""
+    best = fit = replace(fit, cost=np.inf, stride=1.0)
+    setbacks = 0
+    for _ in range(rounds):
+        stepped = _improved(fit, method)
+        gain = best.cost - stepped.cost
+        if gain > -TOLERANCE * fit.data.seen.sum():
+            best, setbacks = replace(fit, cost=stepped.cost), 0
+            if abs(gain) < CONVERGED:
+                break
+        else:
+            setbacks += 1
+        fit = stepped
+        if setbacks > PATIENCE or not np.isfinite(fit.cost):
+            fit, setbacks = replace(best, stride=fit.stride * SHORTENING), 0
+    return best
+
+
+def _improved(fit: Fit, method: Method) -> Fit:
+    try:
+        return fit.improved(method)
+    except (FloatingPointError, np.linalg.LinAlgError):
+        return replace(fit, cost=np.inf)

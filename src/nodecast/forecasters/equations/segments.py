@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from nodecast.data.scaling import extremes
 from nodecast.data.series import Series
 
 LONGEST = 64  # rows
@@ -73,6 +74,16 @@ class Segments:
     @cached_property
     def seen(self) -> Bool[np.ndarray, "segment row node variable"]:
         return ~np.isnan(self.values)
+
+    @cached_property
+    def varies(self) -> Bool[np.ndarray, "node variable"]:
+        lowest, highest = extremes(self.values, True)
+        return highest > lowest
+
+    def usual(self, cells: Float[np.ndarray, "node variable"]) -> Float[np.ndarray, "node variable"]:
+        """With the median of the others in place of each series that never varies, and so shows no size of its own."""
+        medians = pd.DataFrame(np.where(self.varies, cells, np.nan)).median().to_numpy()
+        return np.where(self.varies | np.isnan(medians), cells, medians)
 
     def lagged(self, lag: int) -> Self:
         return replace(self, lag=lag)

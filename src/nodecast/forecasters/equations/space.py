@@ -49,7 +49,9 @@ class Space:
         values = np.log(np.maximum(data.values, floor)) if kind == RELATIVE else data.values
         centre, spread = moments(values, True)
         low, high = (np.where(np.isnan(edge), centre, edge) for edge in extremes(values, True))
-        return cls(kind, floor, centre, spread, low, high, np.zeros((2, data.nodes, 0)))
+        unscaled = (centre == 0) | (kind == RELATIVE)  # such as a town that no outbreak has reached yet
+        spread, width = (np.where(unscaled, data.usual(size), size) for size in (spread, high - low))
+        return cls(kind, floor, centre, spread, low, low + width, np.zeros((2, data.nodes, 0)))
 
     def with_hidden(self, centre: np.ndarray, spread: np.ndarray, first: tuple[np.ndarray, np.ndarray]) -> Self:
         parts = {"centre": centre, "spread": spread, "low": centre - 2 * spread, "high": centre + 2 * spread}
@@ -59,6 +61,11 @@ class Space:
     @property
     def variables(self) -> int:
         return self.floor.shape[1]
+
+    @property
+    def variance(self) -> ByNode:
+        """That of the data, in the units of a Noise."""
+        return self.spread**2 / self.shape(self.centre)
 
     def points(self, state: np.ndarray) -> np.ndarray:
         """From the data's units, with or without the hidden coordinate."""
@@ -136,29 +143,44 @@ class Noise:
         """From how far each value is from the mean of its neighbours."""
         variables, points = space.variables, space.guess(data)
         bends = (np.diff(points, 2, axis=1) ** 2 / space.shape(points)[:, 1:-1])[..., :variables] / 6
-        spread = space.spread**2 / space.shape(space.centre)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             measurement = np.nanmean(np.where(data.seen[:, 1:-1], bends, np.nan), (0, 1))
-        measurement = np.where(np.isnan(measurement), spread[:, :variables], measurement)
-        measurement = np.maximum(measurement, FINEST * spread[:, :variables])
-        hidden = spread[:, variables:] * (measurement / spread[:, :variables])[:, :1] * FIRST_PROCESS
-        return cls(measurement, FIRST_PROCESS * np.column_stack([measurement, hidden]))
+        measurement = np.where(np.isnan(measurement), space.variance[:, :variables], measurement)
+        measurement = _shared_out(data, space, measurement)
+        process = FIRST_PROCESS * _for_every_coordinate(space, measurement)
+        process[:, variables:] *= FIRST_PROCESS
+        return cls(measurement, process)
 
-    def updated(self, space: Space, measurement: Float[np.ndarray, "2 node variable"], process: np.ndarray) -> Self:
+    def loosened(self, space: Space, slack: float) -> Self:
+        """With more process noise: `slack` times that of the measurements."""
+        return replace(self, process=self.process + slack * _for_every_coordinate(space, self.measurement))
+
+    def updated(self, data: Segments, space: Space, measurement: np.ndarray, process: np.ndarray) -> Self:
         """Each part is the smoothed noise's sum of squares, and what that would be if the variance were right.
 
         Their ratio is the fixed-point update of MacKay (1992). A node's process noise is drawn towards all nodes'.
         """
         variables, (squares, expected) = space.variables, measurement
         factor = ((squares + OWN_WEIGHT) / (expected + OWN_WEIGHT)).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
-        spread = space.spread**2 / space.shape(space.centre)
-        measured = np.maximum(self.measurement * factor, FINEST * spread[:, :variables])
-        total = measured + self.process[:, :variables]
-        unit = np.column_stack([total, spread[:, variables:] * (total / spread[:, :variables])[:, :1]])
-        squares, expected = process + np.finfo(float).tiny
+        measured = _shared_out(data, space, self.measurement * factor)
+        unit = _for_every_coordinate(space, measured + self.process[:, :variables])
+        squares, expected = process * data.varies.any(1)[:, None] + np.finfo(float).tiny
         share = self.process / unit
         pooled = (share * squares).sum(0) / expected.sum(0)
         drift = (squares.sum(0) / expected.sum(0)).clip(0, 1) ** (HASTE - 1)
         wanted = drift * (share * squares + POOLED_WEIGHT * pooled) / (expected + POOLED_WEIGHT)
         share = wanted.clip(share / LARGEST_FACTOR, share * LARGEST_FACTOR)
         return type(self)(measured, unit * np.maximum(share, LEAST_PROCESS))
+
+
+def _for_every_coordinate(space: Space, measured: Float[np.ndarray, "node variable"]) -> ByNode:
+    """A hidden coordinate gets the same share of its variance as the first."""
+    shares = measured[:, :1] / space.variance[:, :1]
+    return np.column_stack([measured, shares * space.variance[:, space.variables :]])
+
+
+def _shared_out(data: Segments, space: Space, measurement: np.ndarray) -> Float[np.ndarray, "node variable"]:
+    """No less than the finest, and like the others' for a series that never varies."""
+    spread = space.variance[:, : space.variables]
+    unit = 1 if space.kind == COUNTS else spread
+    return np.maximum(data.usual(measurement / unit) * unit, FINEST * spread)

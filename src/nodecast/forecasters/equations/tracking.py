@@ -16,7 +16,7 @@ from nodecast.forecasters.equations.space import ADDITIVE, Noise, Space
 
 STRIDE = LONGEST // 2  # the filter starts at a multiple of so many rows, so that origins share its work
 FIRST_ROWS = 12  # that are smoothed, as the filter alone has a poor idea of a hidden variable at first
-PASSES, HIDDEN_PASSES = 3, 6
+SLACKS, HIDDEN_SLACKS = (0, 0, 0), (3, 1, 0.1, 0.01, 0, 0, 0)  # of each pass, so that a poor first guess is left behind
 MOST_CELLS = 4_000_000  # of the covariances in one batch
 
 
@@ -34,9 +34,11 @@ class Tracker:
         flow, path = Flow(law, self.space, self.substeps), self.space.guess(data, causal=True)
         data, bounds = data.lagged(self.lag), self.space.bounds(path)
         filtered = path
-        for _ in range(HIDDEN_PASSES if law.hidden else PASSES):
+        for slack in HIDDEN_SLACKS if law.hidden else SLACKS:
             try:
-                results = Filter(flow, self.noise, data, path, block_size(self.space)).causal(FIRST_ROWS)
+                results = Filter(
+                    flow, self.noise.loosened(self.space, slack), data, path, block_size(self.space)
+                ).causal(FIRST_ROWS)
             except (FloatingPointError, np.linalg.LinAlgError):
                 break  # a history far from all that the law has seen is taken as it was measured
             path, filtered = (np.where(np.isfinite(result), result.clip(*bounds), path) for result in results)
