@@ -155,6 +155,8 @@ def test_a_failed_model_is_named_in_a_browser(open_report, states, states_model,
     assert rows(page, "#model")[-1] == ["network-ode", "0%", "Failed: Its loss was <not> finite."]
     assert "gru failed, and is left out. In fold 2: <no> memory was left." in page.text_content("#conclusion")
     assert column(page, "#conclusion") == ["ridge", "last-value"]
+    errors = backtest.scores_by("node").pivot(index="node", columns="model", values="mae")
+    assert rows(page, "#node-list")[1][:3] == ["Texas", "", f"{(errors['ridge'] / errors['last-value'])['Texas']:.2f}×"]
     assert page.locator("#past-forecasts .plot path.forecast").count() == 3
 
 
@@ -164,6 +166,35 @@ def test_a_what_if_in_a_browser(open_report, treated):
     assert page.text_content(".headline") == "The change is likely to raise 3 of 3 nodes, and to lower none."
     np.testing.assert_allclose(as_numbers(column(page, "#numbers", -1)), 10, atol=0.5)
     assert page.is_visible("#difference .plot") and page.locator("#chart .plot .baseline").count() == 1
+
+
+def test_anomalies_are_listed_and_ringed_in_a_browser(open_report, states, states_model):
+    values = states.values.copy()
+    values[0, 40, 2] *= 10
+    values[0, -6:, 1] = 0
+    faulty = replace(states, values=values)
+    page = open_report(states_model, faulty, states_model.forecast(faulty))
+    assert [row[:3] for row in rows(page, "#anomalies")] == [
+        ["Texas", "2024-03-09", "dead, 6 rows"],
+        ["Ohio", "2022-10-08", "high"],
+    ]
+    assert "Texas (dead). Check them" in page.inner_text(".note:has-text('look odd')")
+    page.click("#anomalies >> text=Ohio")
+    wait_for_chart(page, "Ohio: admissions")
+    assert page.locator("#chart .plot .ring").count() == 1
+
+
+def test_equations_follow_the_node_in_a_browser(open_report):
+    times = np.linspace(0, 6, 60)[:, None]
+    starts = np.random.default_rng(0).uniform(1, 5, (5, 1, 2))
+    panel = nc.Panel.from_array(starts * np.exp(-0.5 * times), times[:, 0], ["<i>fast", "slow"])
+    model = nc.fit(panel, 3, model="equations", law=["x"])
+    page = open_report(model, panel)
+    assert page.locator("#own-equations p").all_text_contents() == list(model.law.lines["<i>fast"])
+    page.select_option("#node", label="slow")
+    page.locator("#own-equations").get_by_text("d(slow)/dt = -0.5").wait_for()
+    assert page.locator("#equations details p").count() == 2 and not page.locator("i").count()
+    assert "d(slow)/dt" in model._repr_html_()
 
 
 def test_5000_series_in_a_browser(open_report):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import nodecast as nc
 from nodecast.data.timeaxis import TimeAxis
-from nodecast.report import page
+from nodecast.pipeline.graph import GraphCheck, graph_prior
+from nodecast.report import script_data
 from nodecast.report.curves import rounded
 from nodecast.report.findings import Findings
 from nodecast.report.moves import moves_table, series_table
@@ -91,14 +92,35 @@ def test_a_backtest_chart_holds_each_forecast_at_its_time(states, states_model, 
 
 
 def test_a_page_that_cannot_hold_every_series_keeps_those_that_move(states, states_model, written, monkeypatch):
-    monkeypatch.setattr(page, "MOST_SERIES", 3)
+    monkeypatch.setattr(script_data, "MOST_SERIES", 3)
     words, data = written(states_model, states, states_model.forecast(states))
     assert names(data["series"]) == ["Texas", "Ohio", "Utah"] and "Of 4 series, the page holds the 3 that" in words
+
+
+def test_sound_data_and_a_plain_model_get_no_anomalies_and_no_equations(treated, written):
+    words, data = written(*treated)
+    assert "Anomalies" not in words and "Equations" not in words and data["anomalies"] == data["equations"] == []
+
+
+def test_a_given_graph_is_judged_on_the_page(states, states_model, written):
+    prior = graph_prior(pd.DataFrame({"source": ["Ohio"], "target": ["Texas"]}), states, states_model.schema, ["auto"])
+    check = GraphCheck.of(states_model.schema.nodes, prior, states_model.links, error=0.5, error_without=1.0)
+    words, data = written(replace(states_model, graph_check=check), states)
+    given_as = {link["target"]: link["given"] for link in data["network"]["links"]}
+    assert str(check) in words and given_as == {"Texas": "believed", "Utah": "unlisted"}
+
+
+def test_rough_intervals_are_noted_once(written):
+    panel = nc.Panel.from_array(np.random.default_rng(0).random((7, 2)))
+    model = nc.fit(panel, 1, model="last-value")
+    assert written(model, panel, model.forecast(panel))[0].count("Treat that bound as rough") == 1
 
 
 def test_arguments_in_the_wrong_place_are_refused(states, states_model, states_backtest, tmp_path):
     with pytest.raises(nc.NodecastError, match="forecast must be a Forecast, not Backtest"):
         nc.write_report(tmp_path / "report.html", states_model, states, states_backtest)
+    with pytest.raises(nc.NodecastError, match="The truth has the variables 'deaths', and the forecast 'admissions'"):
+        nc.write_report(tmp_path / "report.html", states_model, states, truth=replace(states, variables=("deaths",)))
     assert not list(tmp_path.iterdir())
 
 

@@ -27,6 +27,7 @@ HORIZONS_OF_HISTORY = 3  # at the least
 BACKTEST_VALUES = 1_000_000  # a page with many series holds only their latest folds
 DRAWING_DIGITS = 2  # beyond those that are shown
 MOST_DECIMALS = 300  # as far as a float's exponent goes
+STEP_DECIMALS = 6
 GAP = 1.5  # steps between two rows, from which a line breaks
 BOUNDS = [f"{side}-{level}" for level in LEVELS for side in ("lo", "hi")]
 
@@ -86,6 +87,11 @@ def backtest_charts(series: pd.DataFrame, backtest: Backtest, model: str) -> Cha
     return charts
 
 
+def steps_of(axis: TimeAxis, times: Times) -> Float[np.ndarray, " time"]:
+    """Where times lie along a chart. Dates go by the model's steps, which leave out closed times."""
+    return axis.positions(times).round(STEP_DECIMALS) if axis.dated else times
+
+
 def rounded(values: BySeries, digits: Int[np.ndarray, " series"]) -> list[list[float | None]]:
     """To a few more significant digits than are shown, as JSON will spell them."""
     sizes = np.log10(np.abs(values), out=np.zeros(values.shape), where=np.isfinite(values) & (values != 0))
@@ -136,9 +142,8 @@ def _apart(ends: pd.Series, times: Times, most_rows: int) -> Shaped[np.ndarray, 
 
 
 def _clock(axis: TimeAxis, times: Times, origins: list[int]) -> dict[str, Any]:
-    """Dates are placed by the model's steps, which leave out closed times."""
-    steps, labels = axis.positions(times).round(6) if axis.dated else times, time_texts(axis.labels(times), axis)
-    return {"dated": axis.dated, "unit": time_unit(axis), "steps": steps.tolist(), "labels": labels, "origins": origins}
+    steps, labels = steps_of(axis, times).tolist(), time_texts(axis.labels(times), axis)
+    return {"dated": axis.dated, "unit": time_unit(axis), "steps": steps, "labels": labels, "origins": origins}
 
 
 def _records(curves: dict[str, Any], series: pd.DataFrame) -> dict[int, dict[str, Any]]:

@@ -14,6 +14,7 @@ LIKELY = 0.75  # the chance from which a rise or a fall is named
 NEGLIGIBLE = 0.01  # of a series' recent range: a smaller move is none, however sure
 RECENT_ROWS = 60
 MOST_DIGITS = 12
+KEYS = ["run", "node", "variable"]  # of a series
 
 BySeries = Float[np.ndarray, "series time"]
 
@@ -26,7 +27,7 @@ def series_table(history: Panel) -> pd.DataFrame:
     """A row for each run, node and target, with its `latest` value and the `digits` that show it change."""
     targets = history.roles.targets
     values = by_series(history.values[..., [history.variables.index(name) for name in targets]])
-    names = pd.MultiIndex.from_product([history.runs, history.nodes, targets], names=["run", "node", "variable"])
+    names = pd.MultiIndex.from_product([history.runs, history.nodes, targets], names=KEYS)
     last = values.shape[1] - 1 - np.isfinite(values[:, ::-1]).argmax(1)
     recent = np.take_along_axis(values, (last[:, None] - np.arange(RECENT_ROWS)).clip(0), 1)
     low, high = np.fmin.reduce(recent, 1), np.fmax.reduce(recent, 1)

@@ -17,12 +17,12 @@ from nodecast.report.summary import summaries
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_FANS = 6
+MOST_FANS, MOST_LAWS = 6, 10  # nodes
 
 
 def model_html(model: Model) -> str:
     links = None if model.links is None else int((model.links.stability >= FOUND).sum())
-    return render("notebook.html", shown="model", model=model, links=links)
+    return render("notebook.html", shown="model", model=model, links=links, most_laws=MOST_LAWS)
 
 
 def forecast_html(forecast: Forecast) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,11 +27,13 @@ def gathered_notes() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", NodecastWarning)
         yield notes
+    distinct: dict[str, str] = {}  # of notes that differ only in their numbers, the first will do
     for warning in caught:
         if issubclass(warning.category, NodecastWarning):
-            notes.append(str(warning.message))
+            distinct.setdefault(re.sub(r"[\d.]+", "", str(warning.message)), str(warning.message))
         else:
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    notes.extend(distinct.values())
 
 
 @cache

@@ -1,15 +1,24 @@
 // A chart's frame: its axes, and the readout that follows a pointer, a finger or the arrow keys.
 
-const LETTER_WIDTH = 7, LINE_HEIGHT = 14; // pixels, of the axes' text
-const TICK_SPACING = 55, LABEL_GAP = 24, LEAST_LABEL_GAP = 6, READOUT_GAP = 12;
+const LETTER_WIDTH = 7;
+const LINE_HEIGHT = 14; // pixels, of the axes' text
+const TICK_SPACING = 55;
+const LABEL_GAP = 24;
+const LEAST_LABEL_GAP = 6;
+const READOUT_GAP = 12;
 const HEADROOM = 0.04; // of the values' range
 
-const scale = ([from, to], [start, end]) => value => start + (end - start) * (value - from) / (to - from || 1);
+const scale =
+  ([from, to], [start, end]) =>
+  value =>
+    start + ((end - start) * (value - from)) / (to - from || 1);
 const textWidth = text => LETTER_WIDTH * text.length;
 
 function roundTicks(low, high, count) {
-  const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find(factor => factor * power >= rough * 0.8), first = Math.ceil(low / step);
+  const rough = (high - low) / count;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find(factor => factor * power >= rough * 0.8);
+  const first = Math.ceil(low / step);
   return Array.from({length: Math.floor(high / step) - first + 1}, (_, index) => (first + index) * step);
 }
 
@@ -24,7 +33,8 @@ function paddedExtent(values) {
 function timeTicks(clock, rows, anchor, across, width) {
   const [first, last] = [rows[0], rows.at(-1)].map(row => clock.steps[row]);
   const tick = (step, label) => {
-    const lines = label.split(" "), half = Math.max(...lines.map(textWidth)) / 2;
+    const lines = label.split(" ");
+    const half = Math.max(...lines.map(textWidth)) / 2;
     return {step, lines, half, middle: Math.max(half, Math.min(across(step), width - half))};
   };
   const ofRow = row => tick(clock.steps[row], clock.labels[row]);
@@ -32,8 +42,12 @@ function timeTicks(clock, rows, anchor, across, width) {
     const count = Math.min(Math.max(width / (2 * ofRow(anchor).half + TICK_SPACING), 1), rows.length - 1);
     return roundTicks(first, last, count).map(step => tick(step, exact(step).replaceAll(",", "")));
   }
-  const kept = [], outwards = rows.toSorted((one, other) => Math.abs(one - anchor) - Math.abs(other - anchor));
-  for (const [some, gap] of [[[anchor, rows.at(-1)], LEAST_LABEL_GAP], [outwards, LABEL_GAP]]) {
+  const kept = [];
+  const outwards = rows.toSorted((one, other) => Math.abs(one - anchor) - Math.abs(other - anchor));
+  for (const [some, gap] of [
+    [[anchor, rows.at(-1)], LEAST_LABEL_GAP],
+    [outwards, LABEL_GAP],
+  ]) {
     for (const next of some.map(ofRow)) {
       if (kept.every(other => Math.abs(next.middle - other.middle) >= next.half + other.half + gap)) kept.push(next);
     }
@@ -43,7 +57,7 @@ function timeTicks(clock, rows, anchor, across, width) {
 
 /** A path through [x, y] points, which breaks at each null. */
 function pathThrough(points) {
-  const step = (point, index) => point ? `${points[index - 1] ? "L" : "M"}${point.map(z => z.toFixed(1))}` : "";
+  const step = (point, index) => (point ? `${points[index - 1] ? "L" : "M"}${point.map(z => z.toFixed(1))}` : "");
   return points.map(step).join("");
 }
 
@@ -53,11 +67,14 @@ function pathThrough(points) {
  */
 function plot({width, height, clock, rows, anchor, values, marks, readout, description}) {
   const range = paddedExtent(values);
-  const top = 6, bottom = height - 8 - LINE_HEIGHT * clock.labels[anchor].split(" ").length;
+  const top = 6;
+  const bottom = height - 8 - LINE_HEIGHT * clock.labels[anchor].split(" ").length;
   const ticks = roundTicks(...range, Math.max((bottom - top) / TICK_SPACING, 3));
-  const left = extent(ticks.map(tick => textWidth(exact(tick))))[1] + 8, right = width - 6;
+  const left = extent(ticks.map(tick => textWidth(exact(tick))))[1] + 8;
+  const right = width - 6;
   const across = scale([clock.steps[rows[0]], clock.steps[rows.at(-1)]], [left + 4, right]);
-  const x = row => across(clock.steps[row]), y = scale(range, [bottom, top]);
+  const x = row => across(clock.steps[row]);
+  const y = scale(range, [bottom, top]);
 
   const valueAxis = ticks.map(tick => [
     svg("line", {class: tick === 0 ? "zero" : "grid", x1: left, x2: right, y1: y(tick), y2: y(tick)}),
@@ -66,11 +83,18 @@ function plot({width, height, clock, rows, anchor, values, marks, readout, descr
   const timeAxis = timeTicks(clock, rows, anchor, across, width).map(({step, lines, middle}) => [
     svg("line", {class: "zero", x1: across(step), x2: across(step), y1: bottom, y2: bottom + 4}),
     lines.map((line, index) =>
-      svg("text", {x: middle, y: bottom + 3 + LINE_HEIGHT * (index + 1), "text-anchor": "middle"}, line)),
+      svg("text", {x: middle, y: bottom + 3 + LINE_HEIGHT * (index + 1), "text-anchor": "middle"}, line),
+    ),
   ]);
   const cursor = svg("line", {class: "cursor", y1: top, y2: bottom, visibility: "hidden"});
-  const picture = svg("svg", {viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": description},
-    valueAxis, timeAxis, marks(x, y, [top, bottom]), cursor);
+  const picture = svg(
+    "svg",
+    {viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": description},
+    valueAxis,
+    timeAxis,
+    marks(x, y, [top, bottom]),
+    cursor,
+  );
   const heading = row => `${clock.dated ? "" : `${clock.unit} `}${clock.labels[row]}`;
   return withReadout(picture, cursor, {width, rows, anchor, x, heading, readout});
 }
@@ -82,8 +106,12 @@ function withReadout(picture, cursor, {width, rows, anchor, x, heading, readout}
   function show(row) {
     shown = row;
     const entries = readout(row).filter(Boolean);
-    refill(box, html("strong", {}, heading(row)), entries.length ? null : "no value",
-      entries.map(([name, text]) => [html("span", {class: "quiet"}, name), html("span", {class: "value"}, text)]));
+    refill(
+      box,
+      html("strong", {}, heading(row)),
+      entries.length ? null : "no value",
+      entries.map(([name, text]) => [html("span", {class: "quiet"}, name), html("span", {class: "value"}, text)]),
+    );
     box.hidden = false;
     const beside = x(row) > width / 2 ? x(row) - box.offsetWidth - READOUT_GAP : x(row) + READOUT_GAP;
     box.style.left = `${Math.max(0, Math.min(beside, width - box.offsetWidth))}px`;
@@ -97,7 +125,7 @@ function withReadout(picture, cursor, {width, rows, anchor, x, heading, readout}
 
   function point({clientX}) {
     const distance = row => Math.abs(x(row) - (clientX - picture.getBoundingClientRect().left));
-    show(rows.reduce((best, row) => distance(row) < distance(best) ? row : best));
+    show(rows.reduce((best, row) => (distance(row) < distance(best) ? row : best)));
   }
 
   function keydown(event) {

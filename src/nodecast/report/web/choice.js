@@ -4,6 +4,8 @@ const FIELDS = ["node", "variable", "run"];
 
 const addressOf = choice => `#${new URLSearchParams(FIELDS.filter(f => f in choice).map(f => [f, choice[f]]))}`;
 
+const sameSeries = (one, other) => FIELDS.every(field => one[field] === other[field]);
+
 /** A node's name, which chooses it. With `reveal`, its chart is also brought into view. */
 function nodeLink(choice, reveal) {
   return html("a", {href: addressOf(choice), "data-reveal": reveal ? "" : null}, choice.node);
@@ -22,7 +24,10 @@ function followChoice(names, usual, show) {
     show(choice);
   };
   for (const field of FIELDS) {
-    refill(byId(field), names[field].map(name => html("option", {}, name)));
+    refill(
+      byId(field),
+      names[field].map(name => html("option", {}, name)),
+    );
     byId(field).addEventListener("change", ({target}) => {
       location.hash = addressOf({...current(), [field]: names[field][target.selectedIndex]});
     });

@@ -28,5 +28,6 @@ function keys(entries) {
   return html("div", {class: "keys"}, entries.filter(Boolean).map(key));
 }
 
-const lineKey = (style, colour) => svg("path", {class: `line ${style}`, d: "M1,5H19", style: colour && `color:${colour}`});
+const lineKey = (style, colour) =>
+  svg("path", {class: `line ${style}`, d: "M1,5H19", style: colour && `color:${colour}`});
 const dotKey = style => svg("circle", {class: `dot ${style}`, cx: 10, cy: 5, r: 3.5});

@@ -11,9 +11,10 @@ const names = {
 
 byId("explorer").classList.add("ready");
 const views = [
-  makeCharts(data, !byId("run").parentElement.hidden),
+  makeCharts(data),
   makeNodeList(data),
   byId("map") && makeNetwork(data.network),
+  data.equations.length && makeEquations(data.equations),
   data.backtest && (choice => drawLeads(data.backtest, choice)),
 ].filter(Boolean);
 
@@ -23,6 +24,9 @@ function showChoice(choice) {
   for (const view of views) view(choice);
 }
 
+if (data.anomalies.length) makeAnomalyList(data, () => showChoice(shownChoice));
 followChoice(names, largestFirst(data.series.filter(series => series.variable === names.variable[0]))[0], showChoice);
-new ResizeObserver(() => document.body.clientWidth !== shownWidth && requestAnimationFrame(() => showChoice(shownChoice)))
-  .observe(document.body);
+// Charts are drawn at the width that they have, so a new width needs new ones.
+new ResizeObserver(() => {
+  if (document.body.clientWidth !== shownWidth) requestAnimationFrame(() => showChoice(shownChoice));
+}).observe(document.body);

@@ -2,12 +2,16 @@
 
 const USUAL_DIGITS = 3;
 const MOST_DIGITS = 12; // enough for any axis, and too few to show a float's rounding errors
-const SMALLEST_PLAIN = 1e-5, LARGEST_PLAIN = 1e15;
-const BLANK = "–", MINUS = "−";
+const SMALLEST_PLAIN = 1e-5;
+const LARGEST_PLAIN = 1e15;
+const BLANK = "–";
+const MINUS = "−";
 
 const known = value => value !== null && value !== undefined;
-const formats = Array.from({length: 21}, (_, decimals) =>
-  new Intl.NumberFormat("en", {minimumFractionDigits: decimals, maximumFractionDigits: decimals}));
+const formats = Array.from(
+  {length: 21},
+  (_, decimals) => new Intl.NumberFormat("en", {minimumFractionDigits: decimals, maximumFractionDigits: decimals}),
+);
 
 /** To so many significant digits, but with all of those before the point. Counts get one decimal at most. */
 function number(value, digits = USUAL_DIGITS, whole = false) {
@@ -29,9 +33,9 @@ function signed(value, whole = false) {
   return value > 0 && text !== "0" ? `+${text}` : text;
 }
 
-const percent = share => known(share) ? `${Math.round(100 * share)}%` : BLANK;
-const signedPercent = share => known(share) ? `${signed(100 * share, true)}%` : BLANK;
-const times = ratio => known(ratio) ? `${ratio.toFixed(2)}×` : BLANK;
+const percent = share => (known(share) ? `${Math.round(100 * share)}%` : BLANK);
+const signedPercent = share => (known(share) ? `${signed(100 * share, true)}%` : BLANK);
+const times = ratio => (known(ratio) ? `${ratio.toFixed(2)}×` : BLANK);
 const valueOf = series => value => number(value, series.digits, series.whole);
 
 /** The least and the greatest of the values that are not blank. */
