@@ -1,13 +1,19 @@
 from dataclasses import replace
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from frozen import make
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nodecast as nc
 from nodecast.data.node_change import NEW, NodeChange
+from nodecast.data.windows import Origins
+from nodecast.pipeline.experience import History
+from nodecast.scoring.new_rows import NewRows
 from nodecast.uncertainty.own_quantiles import OwnQuantiles
 
 pytestmark = pytest.mark.filterwarnings("ignore:Only about")
@@ -170,3 +176,41 @@ def test_the_command_replaces_a_model(invoke, weekly, tmp_path):
     assert "update it" in invoke("forecast", "new.csv", "--from", "m").stderr
     assert "80 rows. Added 'Vas'." in invoke("update", "new.csv", "--from", "m", "-o", "m").stderr
     assert "Vas" in invoke("forecast", "new.csv", "--from", "m").stdout
+
+
+def test_links_and_the_users_graph_follow_the_nodes(monkeypatch):
+    monkeypatch.setattr("nodecast.pipeline.choice.SLOW", ())
+    values = np.random.default_rng(5).standard_normal((220, 5))
+    values[1:, 2] += values[:-1, 1]
+    values[1:, 4] += values[:-1, 3]
+    graph = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
+    old = nc.fit(panel(values[:200, :4], nodes=NAMES[:4]), 1, graph=graph)
+    now = panel(values[:, 1:], nodes=NAMES[1:5])
+    model = old.update(now)
+    assert {link[:2] for link in model.network().edges(data="stability") if link[2] >= 0.8} == {("b", "c"), ("d", "e")}
+    assert model.graph_check.graph[["source", "target"]].to_numpy().tolist() == [["b", "c"]]
+    assert model.forecast(now, push={"d": 1}).difference.values[0, 0, -1, 0] == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_from_an_older_file_is_updated(version):
+    old, same = (
+        nc.load(Path(make.__file__).with_name(f"format-{version}") / "cumulative.nodecast"),
+        make.data("cumulative"),
+    )
+    new = old.update(same)
+    np.testing.assert_allclose(new.forecast(same).values, old.forecast(same).values, rtol=0.002)
+    assert old.experience is None and new.experience.rows == 60
+
+
+def test_a_trained_network_keeps_what_it_knows_of_the_nodes_that_stay():
+    old, same = nc.load(Path(make.__file__).with_name("format-2") / "senders.nodecast"), make.data("senders")
+    history = History.of(same, old.schema)
+    order = np.array([3, 0, 1, 2, 7, 6, 5, 4])
+    series = history.series.with_values(history.series.values[:, :, order])
+    task = NewRows.of(series, series.lengths, 3, None, "mae", True, 0)
+    with mock.patch.multiple("nodecast.forecasters.network_ode.model", MOST_DENSE=100):
+        moved = old.forecaster.with_nodes(NodeChange(order, 8), task)
+    ends = (Origins(each, np.array([0]), each.lengths - 1) for each in (history.series, series))
+    before, after = (model.predict(end, 3) for model, end in zip((old.forecaster, moved), ends, strict=True))
+    np.testing.assert_allclose(after, before[:, :, order], rtol=1e-4)

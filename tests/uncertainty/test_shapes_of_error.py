@@ -136,3 +136,11 @@ def test_a_short_history_is_rolled_out_once():
     with mock.patch.object(growth, "roll_out", wraps=growth.roll_out) as roll_out:
         nc.fit(nc.Panel.from_array(values), 4, model="ridge")
     assert roll_out.call_count == 1
+
+
+def test_a_variable_without_held_out_values_still_has_an_interval():
+    walks = 100 + np.random.default_rng(0).standard_normal((1, 90, 3, 2)).cumsum(1)
+    walks[:, 55:, :, 1] = np.nan
+    panel = nc.Panel.from_array(walks)
+    low, high = nc.fit(panel, 3, model="last-value").forecast(panel).interval(80)
+    assert (high - low)[..., 1].mean() == pytest.approx(2 * 1.2816 * np.sqrt(37), rel=0.35)

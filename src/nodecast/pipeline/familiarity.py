@@ -60,7 +60,7 @@ def require_same_units(series: Series, nodes: Sequence[str], limits: Limits, fit
     if fitted is not None:
         nodes, now, before = (part.tolist() for part in np.intersect1d(nodes, fitted, return_indices=True))
         series = series.with_values(series.values[:, :, now])
-        counts = np.broadcast_to(limits.counts, limits.lowest.shape)[before]
+        counts = limits.counts[before] if isinstance(limits.counts, np.ndarray) else limits.counts
         limits = replace(limits, lowest=limits.lowest[before], highest=limits.highest[before], counts=counts)
     ends = Origins(series, np.arange(len(series.lengths)), series.lengths - 1)
     _refuse_other_units(ends, nodes, limits, _in_other_units(ends, limits), fitted is not None)

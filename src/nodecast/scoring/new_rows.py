@@ -24,7 +24,7 @@ from nodecast.scoring.task import (
     default_window,
 )
 
-USUAL_ORIGINS, FEWEST_FORECASTS = 32, 1000  # a small network gets more origins, to make up so many nodes' forecasts
+USUAL_ORIGINS, FEWEST_FORECASTS = 32, 640  # a small network gets more origins, to make up so many nodes' forecasts
 MOST_CELLS = 200_000
 
 

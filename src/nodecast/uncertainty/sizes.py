@@ -47,7 +47,9 @@ class Features:
     @classmethod
     def fit(cls, task: Task, errors: Window) -> Self:
         total, count = np.nansum(np.abs(errors / task.step), (0, 1, 2)), np.sum(~np.isnan(errors), (0, 1, 2))
-        return cls(task.horizon, task.step, _floor(task), total / np.maximum(count, 1) + 1e-12)
+        # A variable that is blank throughout the held-out part is taken to err as a walk does.
+        typical = np.where(count > 0, total / np.maximum(count, 1) + 1e-12, np.sqrt(task.horizon))
+        return cls(task.horizon, task.step, _floor(task), typical)
 
     @property
     def unit(self) -> Moment:
