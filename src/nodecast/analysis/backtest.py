@@ -13,7 +13,7 @@ import pandas as pd
 from nodecast.analysis.cluster import Lost
 from nodecast.analysis.comparison import blocks_of_cutoffs, compare, lead_in_words
 from nodecast.analysis.cutoffs import choose_cutoffs
-from nodecast.analysis.folds import by_run, by_time
+from nodecast.analysis.folds import Fold, by_run, by_time
 from nodecast.analysis.jobs import run_jobs
 from nodecast.analysis.saved import as_the_model_reads, for_scoring, last_learnt, saved_label, seen_runs
 from nodecast.analysis.scores import coverage_in_words, poor_coverage, score_table, verdict
@@ -166,14 +166,7 @@ def backtest(
     require_count("folds", 1 if folds is None else folds)
     schema, edges = Schema.of(panel), checked_graph(graph, panel, names)
     related_series(related, schema, names)  # refuses what every fold would
-    by = by or ("run" if len(panel.runs) >= ENOUGH_RUNS else "time")
-    require_known("way to split", by, ("time", "run"))
-    if by == "run":
-        seen = seen_runs(saved, panel) if saved else np.zeros(len(panel.runs), bool)
-        splits, blocks = by_run(panel, horizon, window, folds, seed, seen), None
-    else:
-        cutoffs = choose_cutoffs(panel, horizon, folds, last_learnt(saved, panel) if saved else None)
-        splits, blocks = by_time(panel, cutoffs), dict(enumerate(blocks_of_cutoffs(cutoffs, horizon).tolist(), 1))
+    splits, blocks = _folds(panel, horizon, window, folds, by, seed, saved)
     common = {"horizon": horizon, "window": window, "metric": metric, "seed": seed}
     entries: dict[str, dict[str, Any] | Model] = {}
     if saved is not None:
@@ -186,10 +179,23 @@ def backtest(
         twins[first] = f"{twin.model} (nodes alone)" if twin.options else twin.model
         entries[twins[first]] = common | {"model": twin.model, **twin.options}
     numbered = dict(enumerate(splits, 1))
-    chains = [{number: fold} for number, fold in numbered.items()] if refit or by == "run" else [numbered]
+    chains = [{number: fold} for number, fold in numbered.items()] if refit or blocks is None else [numbered]
     trials = [Trial(label, entry, chain) for label, entry in entries.items() for chain in chains]
     forecasts, failures = _run(panel, as_panels(related), trials, scheduler, progress)
     return Backtest(forecasts, panel, failures, twins, metric, blocks, schema.total_names)
+
+
+def _folds(
+    panel: Panel, horizon: int, window: int | None, count: int | None, by: str | None, seed: int, saved: Model | None
+) -> tuple[list[Fold], dict[int, int] | None]:
+    """Also the block of each fold, if they are by time."""
+    by = by or ("run" if len(panel.runs) >= ENOUGH_RUNS else "time")
+    require_known("way to split", by, ("time", "run"))
+    if by == "run":
+        seen = seen_runs(saved, panel) if saved else np.zeros(len(panel.runs), bool)
+        return by_run(panel, horizon, window, count, seed, seen), None
+    cutoffs = choose_cutoffs(panel, horizon, count, last_learnt(saved, panel) if saved else None)
+    return by_time(panel, cutoffs), dict(enumerate(blocks_of_cutoffs(cutoffs, horizon).tolist(), 1))
 
 
 def _names_and_saved(models: Names | Model | Sequence[str | Model]) -> tuple[list[str], Model | None]:

@@ -20,6 +20,7 @@ def saved_label(model: Model) -> str:
 
 
 def as_the_model_reads(panel: Panel, model: Model) -> Panel:
+    model.schema.runs(panel)  # refuses other nodes and variables
     return as_fitted(model.schema.on_own_clock(panel), model.schema)
 
 

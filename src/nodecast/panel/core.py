@@ -137,12 +137,12 @@ class Panel:
         return self._in_version(version, lengths_by_version(self.versions)[version])
 
     def known_at(self, lengths: Int[np.ndarray, " run"]) -> Panel:
-        """Each run's first `lengths` rows, as they stood when the last was first reported. Empty runs are left out."""
+        """Each run's first `lengths` rows, as they stood when the latest was first reported. Empty runs are left out."""
         runs = np.flatnonzero(lengths)
         if self.versions is None:
             return self.select(runs, lengths[runs])
-        first = self.versions.first_reports()[runs, lengths[runs] - 1]
-        return self._in_version(int(first.max()), lengths)
+        first, ends = (each[runs, lengths[runs] - 1] for each in (self.versions.first_reports(), self.times))
+        return self._in_version(int(first[ends == ends.max()].min()), lengths)
 
     def with_levels(self, categories: Mapping[str, tuple[str, ...]]) -> Panel:
         """With a variable for each level that a model knows, though this data may hold only some of them."""

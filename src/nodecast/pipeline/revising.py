@@ -23,8 +23,13 @@ MOST_VERSIONS = 32  # the latest
 AS_REPORTED = "last-value"  # the baseline repeats what was reported
 
 
+def shows_revisions(panel: Panel) -> bool:
+    """Whether it has versions enough to tell."""
+    return panel.versions is not None and len(panel.versions.dates) > FEWEST_REPORTS
+
+
 def learn_revisions(panel: Panel, schema: Schema, model: str) -> Revisions | None:
-    if panel.versions is None or len(panel.versions.dates) <= FEWEST_REPORTS or model == AS_REPORTED:
+    if panel.versions is None or not shows_revisions(panel) or model == AS_REPORTED:
         return None
     first = max(len(panel.versions.dates) - MOST_VERSIONS, 0)
     positions, nodes = _positions(panel, schema), schema.node_order(panel)[:, None]

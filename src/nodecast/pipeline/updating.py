@@ -18,7 +18,7 @@ from nodecast.pipeline.fitting import fit, require_history
 from nodecast.pipeline.graph import graph_prior
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.regrouping import explained_anew, graph_among, node_change, with_forecaster, with_nodes
-from nodecast.pipeline.revising import learn_revisions, settled
+from nodecast.pipeline.revising import learn_revisions, settled, shows_revisions
 from nodecast.pipeline.schema import Schema
 from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.skill import Skill
@@ -53,7 +53,7 @@ def update(model: Model, panel: Panel, progress: bool = True) -> Model:
 def _learnt(model: Model, experience: Experience, panel: Panel, history: History, change: NodeChange | None) -> Model:
     """The model has the panel's schema already."""
     schema, same_nodes, revisions = model.schema, model.schema.nodes is not None, model.calibration.revisions
-    if panel.versions is not None:
+    if shows_revisions(panel):
         revisions = learn_revisions(panel, schema, model.name)
     elif revisions is not None and change is not None:
         revisions = revisions.for_nodes(change, history.series)
