@@ -5,7 +5,7 @@ python benchmarks/watching.py faults FOLDER    # faults are put in, and looked f
 python benchmarks/watching.py alarms           # the share of sound, simulated values that are listed
 python benchmarks/watching.py speed
 
-FOLDER holds the public files, at the paths in SETS. docs/benchmarks.md says where they come from.
+FOLDER holds the public files, at the paths in SETS. docs/watching.md has the figures.
 """
 
 from __future__ import annotations

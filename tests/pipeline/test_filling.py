@@ -144,12 +144,25 @@ def test_a_total_and_its_parts_fill_each_other():
     values = truth.copy()
     values[10, 0] = values[20, 3] = values[30, [0, 2]] = values[40, [1, 5]] = np.nan
     values[50, 0], values[50, 5] = truth[50, 0] - truth[50, 5], np.nan  # this total leaves the blank part out
-    model, panel = fitted(values)
+    model, panel = fitted(values, kinds="count")
     assert model.schema.total_names == ("0",)
     filled = model.fill(panel).values[0, ..., 0]
+    assert np.all(filled % 1 == 0)
     np.testing.assert_allclose(filled[[10, 20]], truth[[10, 20]])
     np.testing.assert_allclose(filled[:50, 0], filled[:50, 1:].sum(1))
     assert filled[50, 5] == pytest.approx(truth[50, 5], rel=0.25)
+
+
+def test_a_total_that_holds_more_than_its_parts_does_not_pass_that_on():
+    parts = waves(120, 5) + 100
+    truth = np.column_stack([parts.sum(1) * np.random.default_rng(0).uniform(1.03, 1.033, 120), parts]).round()
+    values = truth.copy()
+    values[10, 0] = values[15, 1] = np.nan
+    model, panel = fitted(values)
+    assert model.schema.total_names == ("0",)
+    filled = model.fill(panel)
+    low, high = (bound[0, ..., 0] for bound in filled.interval(99))
+    assert np.all((low <= truth) & (truth <= high)) and high[10, 0] - low[10, 0] < 0.01 * truth[10, 0]
 
 
 def test_runs_of_several_lengths_with_covariates_of_every_role():

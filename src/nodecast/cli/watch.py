@@ -1,13 +1,12 @@
 """`nodecast fill` and `nodecast anomalies`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import nodecast as nc
-from nodecast.cli.fitting import FitFlags, read_for
+from nodecast.cli.fitting import FitFlags, read_for, state
 from nodecast.cli.options import (
     MODEL_NAMES,
     File,
@@ -25,9 +24,8 @@ from nodecast.errors import NodecastError, require_known
 if TYPE_CHECKING:
     import pandas as pd
 
-# Only rows after the last report are forecast. Without any, the quickest model gives the same result as the best.
-QUICKEST = "last-value"
 FORMATS = ("table", "long", "wide")
+HISTORY_PER_STEP = 3  # rows that it takes to teach one step of a horizon
 
 
 @with_reading
@@ -72,9 +70,10 @@ def fill(
         )
     if fitted is None:
         reported = reported_lengths(panel, [panel.variables.index(name) for name in panel.roles.targets])
-        blank_rows = int(min((panel.lengths - reported)[reported > 0].max(initial=0), reported.max() // 3))
-        flags = flags if blank_rows or model else replace(flags, model=QUICKEST)
-        fitted = flags.fit(panel, max(blank_rows, 1), reading)
+        blank_rows = int(
+            min((panel.lengths - reported)[reported > 0].max(initial=0), reported.max() // HISTORY_PER_STEP)
+        )
+        fitted = flags.fit(panel, max(blank_rows, 1), reading) if blank_rows or model or option else _quickest(panel)
     result = fitted.fill(panel, repair)
     say(f"Filled {result.filled.sum():,} cells.")
     table = result.to_frame(level or LEVELS) if style == "table" else result.to_panel().to_frame()
@@ -99,8 +98,7 @@ def anomalies(
     rate = RATE if rate is None else rate
     require_rate(rate)
     fitted, panel = _open(file, reading, output, saved, FitFlags())
-    fitted = fitted or FitFlags(model=QUICKEST).fit(panel, 1, reading)
-    table = fitted.anomalies(panel, rate, last)
+    table = (fitted or _quickest(panel)).anomalies(panel, rate, last)
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in table["kind"].value_counts().items())
     say(f"Listed {kinds or 'nothing'}. Up to about 1 sound value in {1 / rate:,.0f} is listed by chance.")
     write_table(table, output)
@@ -120,6 +118,13 @@ def _open(
     flags.refuse()
     fitted = nc.load(saved)
     return fitted, read_for(fitted, file, reading)
+
+
+def _quickest(panel: "nc.Panel") -> "nc.Model":
+    """Only rows after the last report are forecast. Without any, the quickest model answers as the best would."""
+    fitted = nc.fit(panel, 1, model="last-value", progress=False)
+    state(panel)
+    return fitted
 
 
 def _widened(long: "pd.DataFrame", panel: "nc.Panel") -> "pd.DataFrame":

@@ -81,9 +81,10 @@ def _moved_gaps(gaps: Mask, variables: int, clock: Clock, rng: np.random.Generat
     """Copies of the gaps at other times and nodes. Gaps that begin together stay together."""
     series, rows = np.nonzero(gaps)
     starts = np.where((latest := clock.latest(~gaps)) < 0, clock.first, latest + 1)[series, rows]
-    needed = TRIAL_SHARE * gaps.size / max(len(rows), 1)
+    distinct, begins_at = np.unique(starts, return_inverse=True)
+    needed = TRIAL_SHARE * gaps.size / variables / np.bincount(series % variables).max()
     copies = int(np.ceil(needed))
-    kept = (rng.random((copies, gaps.shape[1])) < needed / copies)[:, starts]
+    kept = (rng.random((copies, len(distinct))) < needed / copies)[:, begins_at]
     nodes, later = (rng.integers(count, size=(copies, 1)) for count in (len(gaps) // variables, gaps.shape[1]))
     moved = np.zeros_like(gaps)
     moved[((series + variables * nodes) % len(gaps))[kept], ((rows + later) % gaps.shape[1])[kept]] = True

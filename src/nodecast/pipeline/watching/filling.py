@@ -18,7 +18,7 @@ from nodecast.pipeline.forecast import LEVELS, Cells, Forecast, interval_quantil
 from nodecast.pipeline.watching.anomalies import require_rate, verdicts
 from nodecast.pipeline.watching.guesses import Guesses
 from nodecast.pipeline.watching.sheets import cell_table, sheets_of
-from nodecast.pipeline.watching.sums import add_up
+from nodecast.pipeline.watching.sums import Sums
 
 if TYPE_CHECKING:
     from nodecast.pipeline.model import Model
@@ -49,11 +49,15 @@ class Estimates:
 
     @cached_property
     def centre(self) -> Cells:
-        return self._at(None)
+        return self._sums.mend(self._sums.estimates, 0.5)
 
     def interval(self, level: float) -> tuple[Cells, Cells]:
-        low, high = map(self._at, interval_quantiles(level))
+        low, high = (self._sums.mend(self._at(end), end) for end in interval_quantiles(level))
         return np.minimum(low, self.centre), np.maximum(high, self.centre)
+
+    @cached_property
+    def _sums(self) -> Sums:
+        return Sums(self.panel, self.model.schema, self.model.limits, self._at(None))
 
     def _at(self, level: float | None) -> Cells:
         """A quantile of each blank, or else its estimate, among the observed values."""
@@ -65,10 +69,7 @@ class Estimates:
             ahead = forecast.values[0] if level is None else forecast.quantiles([level])[0, 0]
             last_rows = cells[run, : panel.lengths[run]][-len(ahead) :]
             last_rows[..., targets] = np.where(np.isnan(ahead), last_rows[..., targets], ahead)
-        np.copyto(cells, panel.values, where=panel.mask)
-        add_up(cells, None if level is None else self.centre, panel, self.model.schema, self.model.limits)
-        cells[pd.isna(panel.times)] = np.nan
-        return cells
+        return np.where(panel.mask, panel.values, cells)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
