@@ -35,7 +35,10 @@ class Mechanism(ABC):
     """A law of motion on a network. Its members are equally likely fits, whose disagreement is its doubt."""
 
     name: ClassVar[str]  # as a graph's `method` gives it
-    clear_win: ClassVar[float] = 0.97
+    # Its held-out error must be under this share of the best other model's. A sparse law, which checks itself, need
+    # only keep up, as noise can be most of both errors.
+    clear_win: ClassVar[float] = 1.03
+    form_error: ClassVar[float] = 0.08  # the share of an effect that it misses, however well it forecasts
     scaling: Scaling
     error_ratio: float  # its held-out error over that of the best forecaster without a mechanism
 

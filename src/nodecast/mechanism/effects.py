@@ -56,8 +56,7 @@ class EffectModel:
             uncut = replace(intervention, cuts=())
             cut, whole = (self._linear(origins, forecast, each) for each in (intervention, uncut))
             return self.of_intervention(origins, forecast, uncut, links).plus(cut._replace(size=cut.size - whole.size))
-        steps = forecast.shape[1]
-        effect = self._of_members(self.mechanism.paths(origins, steps, intervention), origins)
+        effect = self._of_members(self.mechanism.paths(origins, forecast.shape[1], intervention), origins)
         if not self.only_found or links is None:
             return effect
         moved = _moved(intervention, links)[:, None]
@@ -76,7 +75,10 @@ class EffectModel:
     def _of_members(self, paths: Float[np.ndarray, "member origin step node target"], origins: Origins) -> Effect:
         assert self.mechanism is not None
         effects = paths - self.mechanism.paths(origins, paths.shape[2])
-        return Effect(effects.mean(0), np.hypot(effect_error(self.relative_error, effects.mean(0)), effects.std(0)))
+        size = effects.mean(0)
+        # An effect that swings or passes may be mistimed, so it is in doubt by the most that it has been.
+        form = self.mechanism.form_error * np.maximum.accumulate(np.abs(size), axis=1)
+        return Effect(size, np.sqrt(effect_error(self.relative_error, size) ** 2 + form**2 + effects.var(0)))
 
 
 def _of_regression(effects: Float[np.ndarray, "member origin step node target"]) -> Effect:

@@ -74,7 +74,7 @@ def _with_response(effects: EffectModel, task: Task, links: Links | None) -> Eff
 
 
 def _best_supported(task: Task, choice: Choice) -> tuple[Attempt, Mechanism] | tuple[None, None]:
-    """Of the mechanisms that forecast held-out data clearly better than any other model, the best."""
+    """Of the mechanisms that held-out data supports, the one that clears its own bar by most."""
     pairs = zip(choice.attempts, choice.models, strict=True)
     mechanisms = [(attempt, model) for attempt, model in pairs if isinstance(model, Mechanism)]
     if not mechanisms:
@@ -82,4 +82,4 @@ def _best_supported(task: Task, choice: Choice) -> tuple[Attempt, Mechanism] | t
     others = [attempt.error for attempt in choice.attempts if not isinstance(attempt.model, Mechanism)]
     rival = min(others) if others else task.error(Ridge.fit(task).predict(task.held_out, task.horizon))
     supported = [(attempt, model) for attempt, model in mechanisms if model.is_supported(attempt.error, rival)]
-    return min(supported, key=lambda pair: pair[0].error) if supported else (None, None)
+    return min(supported, key=lambda pair: pair[0].error / pair[1].clear_win) if supported else (None, None)

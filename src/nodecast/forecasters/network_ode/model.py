@@ -52,6 +52,7 @@ UPDATE_RATE = 0.0004  # lower, as updates follow each other with no check on hel
 class NetworkODE(Forecaster, Mechanism):
     name: ClassVar[str] = "network-ode"
     clear_win: ClassVar[float] = 0.75  # it can win narrowly by each node's own dynamics, with links that mean nothing
+    form_error: ClassVar[float] = 0.35  # nothing in its training says what a node would do without its sources
 
     scaling: Scaling
     members: tuple[Observer, ...]
