@@ -99,7 +99,7 @@ class Filter:
 
     def grams(
         self, slopes: Callable[[int], Float[np.ndarray, "segment block cell slot"]], slots: int, folds: int = 1
-    ) -> Float[np.ndarray, "fold block slot+1 slot+1"]:
+    ) -> Float[np.ndarray, "fold block column column"]:
         """The squared innovations as a quadratic form in changes of the parameters and a last 1 (de Jong, 1991).
 
         `slopes` gives a step's derivatives of the slope by the parameters. Folds are stretches of time.

@@ -21,6 +21,7 @@ from nodecast.forecasters.equations.formula import evaluate
 from nodecast.forecasters.equations.law import Law, Term
 from nodecast.forecasters.equations.library import Constant, Family, Form
 from nodecast.forecasters.equations.menu import Formulas, Menu
+from nodecast.forecasters.equations.promise import is_promising
 from nodecast.forecasters.equations.search import EXACT, resumed, rough_fits, winner
 from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.space import Noise, Space
@@ -180,7 +181,7 @@ EQUATIONS = ModelSpec(
         "Verdict": Verdict,
     },
     options=("terms", "law", "coupled"),
-    suits=lambda task: not _refusal(task),
+    suits=lambda task: not _refusal(task) and is_promising(task.train),
     reads_future=True,
     reads_graph=True,
     twin=Twin(Equations.name, {"coupled": False}),

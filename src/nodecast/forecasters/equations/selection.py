@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-Grams = Float[np.ndarray, "block slot+1 slot+1"]
+Grams = Float[np.ndarray, "block column column"]  # the slots, and then the outcome
 BySlot = Float[np.ndarray, "block slot"]
 MOST_MOVES_A_SLOT = 2
 LEAST_FREEDOM = 0.2  # the share of a block's values that counts as left over, however many entries it has
