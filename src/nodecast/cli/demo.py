@@ -19,7 +19,7 @@ def demo(
     runs: Annotated[int, Option(min=4, help="How many runs to learn from.")] = 30,
     seed: Seed = 0,
 ) -> None:
-    """Simulate a food web, hide its links, and forecast it."""
+    """Simulate a food web, hide its links, forecast it, and find its equations."""
     import networkx as nx
     import numpy as np
 
@@ -54,3 +54,22 @@ def demo(
     save(forecast.plot(system.nodes[:6], truth=test), output / "forecast.png")
     nc.write_report(output / "report.html", model, train, forecast, truth=test, title="A simulated food web")
     print(f"Wrote {output / 'forecast.png'}. Open {output / 'report.html'} for the forecasts and the network.")
+    _print_equations(model, system)
+
+
+def _print_equations(model: "nc.Model", system: "nc.Panel") -> None:
+    from nodecast.pipeline.law.text import sum_of
+    from nodecast.simulation.dynamics import food_web_rates
+
+    if not model.law.found:
+        print(model.law.reason)
+    print("The equations that were found, above the true ones:" if model.law.found else "The true equations:")
+    growth, matrix = food_web_rates(system.links[0])
+    found, effects = model.law.lines, matrix.toarray()
+    for target, node in enumerate(system.nodes):
+        terms = [(growth[target], node), (effects[target, target], f"{node}**2")]
+        sources = [source for source in effects[target].nonzero()[0] if source != target]
+        terms += [(effects[target, source], f"{node} * {system.nodes[source]}") for source in sources]
+        for line in found.get(node, ()):
+            print(f"  found  {line}")
+        print(f"  true   d({node})/dt = {sum_of([(float(f'{weight:.3g}'), term) for weight, term in terms])}")

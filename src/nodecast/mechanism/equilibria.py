@@ -20,6 +20,7 @@ FLAT = 1e-6  # of the largest eigenvalue: a real part within it is zero
 SAME = 1e-3  # in sizes
 BELOW_ZERO = 0.03  # in sizes: a fitted law may put an amount that is gone slightly below zero
 BEYOND = 0.25  # in sizes: a state that is further from the data's range is extrapolated
+APPROACH = 4  # stretches, which bring a start near enough to where it settles
 MOST_STARTS, FEWEST_STARTS, START_CELLS = 32, 2, 1200  # larger systems get fewer starts
 
 
@@ -70,7 +71,7 @@ def _starts(motion: Motion, rng: np.random.Generator) -> Cases:
     can_go = np.isfinite(motion.floor) & (np.arange(motion.start.shape[1]) < motion.targets)
     gone = np.where(can_go, motion.floor, motion.start)
     one_gone = np.where(np.eye(len(gone), dtype=bool)[:count, :, None], gone, motion.centre)
-    return np.concatenate([[gone], motion.long_run(within).mean, within, one_gone])
+    return np.concatenate([[gone], motion.long_run(within, stretches=APPROACH).mean, within, one_gone])
 
 
 def _distinct_roots(motion: Motion, slope: Slope, starts: Cases) -> Iterator[ByNode]:

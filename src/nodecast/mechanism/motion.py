@@ -15,7 +15,7 @@ ByNode = Float[np.ndarray, "node coordinate"]
 Cases = Float[np.ndarray, "case node coordinate"]
 Slope = Callable[[Cases], Cases]  # the change per step, in the data's units
 Draws = Int[np.ndarray, " case"] | None  # which draw of the law each case follows; None for the best fit
-Absent = Bool[np.ndarray, "case node"] | None  # the nodes that each case lacks, with all their links
+Absent = Bool[np.ndarray, "case node"] | None  # the nodes that each case lacks
 
 DEVIATIONS = 1.96  # of a 95% interval
 REACH = 10.0  # a state that is so many sizes beyond the data has run away
@@ -55,8 +55,11 @@ class Motion:
     def over(self, steps: float, starts: Cases, draws: Draws = None, absent: Absent = None) -> Outcome:
         """The course from each start. A coordinate that reaches its bound goes no further."""
         slope, (low, high) = self.slope(draws, absent), self.bounds
+        if absent is not None:  # zero may be out of bounds
+            low, high = (np.where(absent[..., None], edge, bound) for edge, bound in ((-np.inf, low), (np.inf, high)))
+            starts = np.where(absent[..., None], 0, starts)
 
-        def bounded(state: Cases) -> Cases:
+        def bounded(state: np.ndarray) -> np.ndarray:
             slopes = slope(state.clip(low, high))
             blocked = np.where(slopes < 0, state <= low, state >= high)
             return np.where(blocked | ~np.isfinite(slopes), 0, slopes)
@@ -77,17 +80,19 @@ class Motion:
         runaway = np.any((path[-1] >= high) | ((path[-1] <= low) & (low > self.floor)), (1, 2))
         return Outcome(path[:-1].mean(0), path[-1], settled, runaway)
 
-    def long_run(self, starts: Cases, draws: Draws = None, absent: Absent = None) -> Outcome:
+    def long_run(
+        self, starts: Cases, draws: Draws = None, absent: Absent = None, stretches: int = STRETCHES
+    ) -> Outcome:
         """The state in which each case settles, or else its mean once the start is forgotten."""
-        last, mean, averaged = starts.copy(), np.zeros(starts.shape), STRETCHES // 2
+        last, mean, averaged = starts.copy(), np.zeros(starts.shape), stretches // 2
         settled, runaway = np.zeros((2, len(starts)), bool)
-        for stretch in range(STRETCHES):
+        for stretch in range(stretches):
             going = np.flatnonzero(~settled & ~runaway)
             if not len(going):
                 break
             conditions = (None if part is None else part[going] for part in (draws, absent))
             outcome = self.over(min(self.steps, LONGEST_STRETCH), last[going], *conditions)
             last[going], settled[going], runaway[going] = outcome.last, outcome.settled, outcome.runaway
-            if stretch >= STRETCHES - averaged:
+            if stretch >= stretches - averaged:
                 mean[going] += outcome.mean / averaged
         return Outcome(np.where((settled | runaway)[:, None, None], last, mean), last, settled, runaway)

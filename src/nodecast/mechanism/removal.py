@@ -1,4 +1,4 @@
-"""What removing each node, with all its links, does to the others."""
+"""What removing each node does to the others."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Float, Int
 
-from nodecast.mechanism.motion import Draws, Motion, Outcome
+from nodecast.mechanism.motion import Draws, Motion
 
 GONE = 0.01  # of its size: an amount below it has died out
 MOST_DOUBTED = 20  # nodes, from the top of the ranking, whose removal is repeated with each draw of the law
@@ -24,7 +24,8 @@ class Removals:
 
 
 def dies_out(motion: Motion) -> bool:
-    return bool(_gone(motion, motion.long_run(motion.start[None]).mean).all())
+    amounts = np.isfinite(motion.floor[:, : motion.targets]).all()
+    return bool(amounts and _gone(motion, motion.long_run(motion.start[None]).mean).all())
 
 
 def remove_each(motion: Motion, steps: float | None) -> tuple[Removals, Float[np.ndarray, " removed"]]:
@@ -39,27 +40,26 @@ def remove_each(motion: Motion, steps: float | None) -> tuple[Removals, Float[np
 
 
 def _removals(motion: Motion, steps: float | None, removed: Int[np.ndarray, " removed"], draws: Draws) -> Removals:
-    absent = removed[:, None] == np.arange(len(motion.start))
-    intact, without = _outcomes(motion, steps, absent, draws)
-    # Where no chain of links leads, a difference is only the solver's error, which chaos would blow up.
-    reached = np.isfinite(scipy.sparse.csgraph.shortest_path(motion.links.T.copy(), unweighted=True))[removed] & ~absent
-    changes = np.where(reached[..., None], without.mean - intact, 0)[..., : motion.targets]
-    effects = np.abs(changes / motion.size[:, : motion.targets]).mean(2).sum(1) / (len(motion.start) - 1)
-    lost = _gone(motion, without.mean) & ~_gone(motion, intact) & reached
-    return Removals(changes, effects, lost, without.settled, without.runaway)
-
-
-def _outcomes(
-    motion: Motion, steps: float | None, absent: Bool[np.ndarray, "removed node"], draws: Draws
-) -> tuple[Float[np.ndarray, "removed node coordinate"], Outcome]:
-    """The mean state with every node, and the outcome without each. In the long run, a node leaves a settled system."""
-    laws, which = (None, np.zeros(len(absent), int)) if draws is None else (np.arange(motion.draws), draws)
+    """Each law also runs with every node, for as long, so that a slow drift is not taken for an effect."""
+    nodes, count = len(motion.start), len(removed)
+    laws, which = (None, np.zeros(count, int)) if draws is None else (np.arange(motion.draws), draws)
     starts = motion.start[None].repeat(which.max() + 1, 0)
-    if steps is not None:
-        return motion.over(steps, starts, laws).mean[which], motion.over(steps, starts[which], draws, absent)
-    established = motion.long_run(starts, laws).last
-    # Both go on for equally long, so that a slow drift is not taken for an effect.
-    return motion.long_run(established, laws).mean[which], motion.long_run(established[which], draws, absent)
+    cases = np.append(which, np.arange(len(starts)))
+    absent = np.pad(removed[:, None] == np.arange(nodes), [(0, len(starts)), (0, 0)])
+    conditions = None if draws is None else cases, absent
+    if steps is None:  # a node leaves a system that has settled
+        outcome = motion.long_run(motion.long_run(starts, laws).last[cases], *conditions)
+    else:
+        outcome = motion.over(steps, starts[cases], *conditions)
+    without, intact = outcome.mean[:count], outcome.mean[count:][which]
+
+    # Where no chain of links leads, a difference is only the solver's error, which chaos would blow up.
+    distances = scipy.sparse.csgraph.shortest_path(motion.links.T.copy(), unweighted=True)
+    reached = np.isfinite(distances)[removed] & ~absent[:count]
+    changes = np.where(reached[..., None], without - intact, 0)[..., : motion.targets]
+    effects = np.abs(changes / motion.size[:, : motion.targets]).mean(2).sum(1) / (nodes - 1)
+    lost = _gone(motion, without) & ~_gone(motion, intact) & reached
+    return Removals(changes, effects, lost, outcome.settled[:count], outcome.runaway[:count])
 
 
 def _gone(motion: Motion, states: Float[np.ndarray, "case node coordinate"]) -> Bool[np.ndarray, "case node"]:

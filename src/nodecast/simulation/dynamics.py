@@ -102,10 +102,18 @@ def _first_cases(rng: np.random.Generator, nodes: int) -> State:
     return np.array([infected, 1 - infected])
 
 
+def food_web_rates(links: sparse.csr_array) -> tuple[Float[np.ndarray, " node"], sparse.csr_array]:
+    """The r and A of dx/dt = x (r + A x), which rests where every x is 1.
+
+    A link j → i means that i eats j, so the two act on each other with opposite signs.
+    """
+    effects = sparse.csr_array(0.5 * (links - links.T) - 0.06 * sparse.eye_array(links.shape[0]))
+    return -effects.sum(1), effects
+
+
 def _food_web(links: sparse.csr_array, traits: Traits) -> Rate:
-    """A link j → i means that i eats j, so the two act on each other with opposite signs."""
-    effects = 0.5 * (links - links.T)
-    return lambda x: x * (effects @ (x - 1) - 0.06 * (x - 1))
+    growth, effects = food_web_rates(links)
+    return lambda x: x * (growth + effects @ x)
 
 
 def _oscillators(links: sparse.csr_array, traits: Traits) -> Rate:

@@ -17,7 +17,7 @@ from nodecast.errors import NodecastError, listed, require_count, require_known
 from nodecast.panel import Panel
 from nodecast.resources import require_memory
 from nodecast.simulation.dynamics import Rate
-from nodecast.simulation.solving import indices, measured, solve
+from nodecast.simulation.solving import cut_indices, indices, measured, solve
 
 Place = str | tuple[str, str]  # a node, or a node and one of its variables
 Settings = Mapping[Place, float]
@@ -70,7 +70,7 @@ class NamedSystem:
         if after >= len(times):
             raise NodecastError(f"after is row {after}, and the runs have {len(times)} rows. Give an earlier one.")
         held, values = self._cells(clamp)
-        cuts = [(source, target) for source, target in (indices(self.nodes, pair) for pair in cut)]
+        cuts = cut_indices(self.nodes, cut)
         paths = []
         for _ in range(runs):
             path = solve(
@@ -89,7 +89,7 @@ class NamedSystem:
             raise NodecastError(f"duration must be a number above 0, not {duration!r}.")
         if steps is not None:
             require_count("steps", steps, 2)
-        span: float = duration / self.step if duration else steps - 1 if steps else self.steps
+        span = float(duration / self.step if duration else steps - 1 if steps else self.steps)
         if span > MOST_STEPS:
             raise NodecastError(f"A run may span {MOST_STEPS:,} of the data's steps, not {span:,.0f}. Shorten it.")
         if steps is None:
@@ -104,6 +104,8 @@ class NamedSystem:
         if isinstance(start, Mapping):
             cells, values = self._cells(start)
             mean.flat[cells] = values
+        elif np.shape(start) != (2,):
+            raise NodecastError(f"start must be (low, high), or values by node, not {start!r}.")
         else:
             mean[: len(self.variables)] = rng.uniform(*start, mean[: len(self.variables)].shape)
         return mean

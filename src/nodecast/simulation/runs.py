@@ -17,7 +17,7 @@ from nodecast.resources import require_memory
 from nodecast.simulation.dynamics import DYNAMICS, Dynamics, uniform
 from nodecast.simulation.graphs import TOPOLOGIES, Wiring, given_links, random_links
 from nodecast.simulation.named import HasSystem, Settings
-from nodecast.simulation.solving import indices, measured, solve
+from nodecast.simulation.solving import cut_indices, indices, measured, solve
 
 SHIFTS = ("topology", "weights", "start")
 
@@ -119,6 +119,6 @@ def _wiring(given: dict[str, Any], shift: str | None) -> Wiring:
 
 def _without(links: sparse.csr_array, names: list[str], cut: Sequence[tuple[str, str]]) -> sparse.csr_array:
     kept = links.tolil()
-    for source, target in (indices(names, pair) for pair in cut):
+    for source, target in cut_indices(names, cut):
         kept[target, source] = 0
     return sparse.csr_array(kept)

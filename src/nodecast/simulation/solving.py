@@ -18,6 +18,12 @@ def indices(names: Sequence[str], chosen: Sequence[str]) -> list[int]:
     return [names.index(name) for name in chosen]
 
 
+def cut_indices(names: Sequence[str], cut: Sequence[tuple[str, str]]) -> list[tuple[int, int]]:
+    if wrong := [pair for pair in cut if isinstance(pair, str) or len(pair) != 2]:
+        raise NodecastError(f"A cut is a pair of two nodes, (source, target), not {wrong[0]!r}.")
+    return [(source, target) for source, target in (indices(names, pair) for pair in cut)]
+
+
 def solve(
     rate: Rate,
     start: State,

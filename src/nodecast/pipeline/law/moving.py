@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
 from jaxtyping import Float
 
 from nodecast.errors import NodecastError, listed, require_known
-from nodecast.forecasters.equations.law import Law
-from nodecast.mechanism.motion import Absent, Cases, Draws, Motion, Slope
-from nodecast.pipeline.law.record import FoundLaw
+from nodecast.forecasters.equations.formula import evaluate
+from nodecast.forecasters.equations.law import Law, Rates
+from nodecast.mechanism.motion import Absent, Draws, Motion, Slope
+from nodecast.pipeline.law.record import FoundLaw, Territory
 from nodecast.pipeline.scenario import Place
 from nodecast.pipeline.schema import Schema
 
+ANY_STATE = np.e  # at which no term is zero by chance
 Known = Float[np.ndarray, "node known"]
 Covariates = Mapping[Place, float] | None
 
@@ -46,14 +49,12 @@ def motion_of(law: FoundLaw, known: Known, targets: int) -> Motion:
     size = np.where(is_amount, np.hypot(territory.centre, territory.spread), territory.spread)
     size = np.where(size > 0, size, np.where(size.max(0) > 0, size.max(0), 1))
 
+    exchanges = _exchanges(law.best, territory)
+
     def slope(draws: Draws, absent: Absent) -> Slope:
         chosen = law.best if draws is None else _drawn(law.draws, draws)
-        chosen = chosen if absent is None else _without(chosen, absent)
-
-        def at(states: Cases) -> Cases:
-            return chosen.slope(states, known)
-
-        return at
+        chosen = chosen if absent is None else _without(chosen, absent, exchanges)
+        return partial(chosen.slope, drivers=known)
 
     draws = len(law.draws.terms[0].weights)
     floor = np.where(is_amount, 0, -np.inf)
@@ -67,7 +68,21 @@ def _drawn(members: Law, draws: np.ndarray) -> Law:
     return replace(members, terms=terms, constants=constants)
 
 
-def _without(law: Law, absent: np.ndarray) -> Law:
-    """Every term that involves an absent node is dropped, so the node neither acts nor changes."""
-    terms = tuple(replace(term, weights=term.weights * ~absent[:, term.nodes].any(-1)) for term in law.terms)
-    return replace(law, terms=terms)
+def _without(law: Law, absent: np.ndarray, exchanges: set[Rates]) -> Law:
+    """An absent node stays at zero, which the others feel. But there is nothing to exchange with it."""
+    terms = []
+    for term in law.terms:
+        involved = term.nodes if term.rates in exchanges else term.nodes[:, :1]
+        terms.append(replace(term, weights=term.weights * ~absent[:, involved].any(-1)))
+    return replace(law, terms=tuple(terms))
+
+
+def _exchanges(law: Law, territory: Territory) -> set[Rates]:
+    """The links that vanish between nodes in the same state, as diffusion and the pull between phases do."""
+    state, drivers = np.full(territory.centre.shape, ANY_STATE), np.ones(territory.known.shape)
+    return {
+        term.rates
+        for term in law.terms
+        if term.is_link
+        and not any(np.any(evaluate(formula, law.values(term, state, drivers))) for _, formula in term.rates)
+    }

@@ -10,8 +10,8 @@ from nodecast.data.timeaxis import CALENDARS, ELAPSED_UNITS, TimeAxis
 from nodecast.pipeline.law.record import FoundLaw
 from nodecast.pipeline.schema import Schema
 
-DAYS_A_WEEK = 7
-INCREMENT = "new"
+DAYS_A_WEEK, MONTHS_A_YEAR = 7, 12
+INCREMENT, PLAIN_UNIT = "new", "unit of the data's time"
 HIDDEN_MEANINGS = {
     "susceptible": "the share that can still be infected",
     "recovery": "a slow variable that follows the node and pushes it back",
@@ -22,14 +22,16 @@ HIDDEN_MEANINGS = {
 def time_unit(axis: TimeAxis) -> tuple[str, float]:
     """The unit that rates are given in, and a step's length in it."""
     if not axis.dated:
-        return axis.elapsed or "unit of time", axis.step
+        return axis.elapsed or PLAIN_UNIT, axis.step
     if axis.opening:
-        return "step of open time", 1.0
+        return "open step", 1.0
     if axis.unit == "second":
         unit = next((unit for unit in reversed(ELAPSED_UNITS) if ELAPSED_UNITS[unit] <= axis.step), "second")
         return unit, axis.step / ELAPSED_UNITS[unit]
     if axis.unit == "day" and axis.regular and axis.step % DAYS_A_WEEK == 0:
         return "week", axis.step / DAYS_A_WEEK
+    if CALENDARS.get(axis.unit) == "month" and axis.step % MONTHS_A_YEAR == 0:
+        return "year", axis.step / MONTHS_A_YEAR
     return CALENDARS.get(axis.unit, axis.unit), axis.step
 
 

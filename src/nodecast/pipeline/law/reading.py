@@ -81,6 +81,8 @@ class LawReading:
         return text.table(self._equations)
 
     def expressions(self) -> dict[str, sympy.Expr]:
+        if not self.sought and self.model != AUTO:
+            raise NodecastError(self.reason)
         if not self.found:
             warn(self.reason)
             return {}
@@ -135,7 +137,7 @@ class LawReading:
             else f"{name} at {values.min():g} to {values.max():g} by node"
             for name, values in zip(names, known.T, strict=True)
         ]
-        return f"Times are counted by the {self.time_unit}." + (f" Held fixed: {', '.join(held)}." if held else "")
+        return f"A time of 1 is one {self.time_unit}." + (f" Held fixed: {', '.join(held)}." if held else "")
 
     def __repr__(self) -> str:
         if not self.found:

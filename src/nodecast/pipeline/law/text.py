@@ -32,17 +32,20 @@ def shown(name: str) -> str:
 
 
 def line(equation: Equation) -> str:
-    terms = " ".join(_signed(part) for part in equation.parts).removeprefix("+ ")
-    return f"d({shown(equation.symbol)})/dt = {'-' + terms[2:] if terms.startswith('- ') else terms or 0}"
+    terms = [
+        (rounded(part.weight), f"({_term(part)})" if _is_sum(part.formula) else _term(part)) for part in equation.parts
+    ]
+    return f"d({shown(equation.symbol)})/dt = {sum_of(terms)}"
 
 
-def _signed(part: Part) -> str:
-    weight, term = rounded(part.weight), _term(part)
-    if _is_sum(part.formula):
-        term = f"({term})"
-    elif term.startswith("-"):
-        weight, term = -weight, term[1:]
-    return f"{'-' if weight < 0 else '+'} {abs(weight):g}" + ("" if term == "1" else f" * {term}")
+def sum_of(terms: Sequence[tuple[float, str]]) -> str:
+    """Each term is a weight, and a product or a quotient as text."""
+    text = ""
+    for weight, term in terms:
+        minus = (weight < 0) != term.startswith("-")
+        sign = (" - " if minus else " + ") if text else "-" * minus
+        text += f"{sign}{abs(weight):g}" + ("" if term == "1" else f" * {term.removeprefix('-')}")
+    return text or "0"
 
 
 def _term(part: Part) -> str:
