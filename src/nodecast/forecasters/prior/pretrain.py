@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
 import jax
+import loky
 import numpy as np
 import safetensors.numpy
 import typer
@@ -15,17 +15,20 @@ from jaxtyping import Array, Float
 from nodecast.files import replacing
 from nodecast.forecasters.base import LEVELS
 from nodecast.forecasters.prior.examples import Examples, simulated
+from nodecast.forecasters.prior.stock import PASSES, Stocks
 from nodecast.nn.checkpoint import Checkpoint, TrainingState
 from nodecast.nn.prior import Tensor, Weights, fresh_weights
 from nodecast.nn.prior_training import Muon, quantiles_of
 from nodecast.nn.train import train
 from nodecast.progress import Monitor
+from nodecast.resources import core_count
 from nodecast.scoring.metrics import pinball
 from nodecast.seeds import Stream
 
 STEPS, WIDTH, DEPTH = 25_000, 192, 4
 GROUPS = 48  # in a batch
-SETS, PASSES = 240, 2  # worlds are simulated so many sets at a time, and their examples are used so often
+SETS = 240  # of worlds, which are simulated at a time and take 1 GB
+MOST_SIMULATORS = 6  # processes, which keep up with a GPU
 RATE, WARM_UP, COOLING = 2.2e-3, 0.01, 0.7  # the last two are shares of the steps
 WEIGHT_DECAY = 0.05
 CHECKS = 20  # on worlds that are never trained on
@@ -48,18 +51,16 @@ def pretrain(
     steps_a_stock = PASSES * groups // GROUPS
     unseen = unseen.take(np.arange(0, groups, VALIDATION_STRIDE))
 
+    simulators = int(np.clip(core_count() - 1, 1, MOST_SIMULATORS))
+    pool = loky.ProcessPoolExecutor(simulators, env={"OMP_NUM_THREADS": "1"})
+    stocks = Stocks(pool, simulators, -(-steps // steps_a_stock), sets, seed)
     reached = 0  # steps
-
-    @lru_cache(1)
-    def stock(number: int) -> tuple[Examples, np.ndarray]:
-        rng = np.random.default_rng([seed, Stream.TRAINING_EXAMPLES, number])
-        return simulated(sets, rng), np.concatenate([rng.permutation(groups) for _ in range(PASSES)])
 
     def batch(step: int) -> Examples:
         nonlocal reached
         reached = step + 1
         number, place = divmod(step, steps_a_stock)
-        examples, order = stock(number)
+        examples, order = stocks[number]
         return examples.take(order[place * GROUPS : (place + 1) * GROUPS])
 
     def validate(weights: Weights) -> float:
@@ -78,7 +79,9 @@ def pretrain(
     checkpoint = Checkpoint(monitor.checkpoints, f"{label}-earlier")
     leaves, structure = jax.tree.flatten(start)
     earlier = checkpoint.resume(TrainingState(leaves, [], []))
-    last = train(start, loss, batch, rates, Muon(WEIGHT_DECAY), monitor, label, check_every=every, validate=validate)
+    with pool:
+        optimiser = Muon(WEIGHT_DECAY)
+        last = train(start, loss, batch, rates, optimiser, monitor, label, check_every=every, validate=validate)
     return jax.tree.map(_half_precision_mean, last, jax.tree.unflatten(structure, earlier.weights))
 
 
