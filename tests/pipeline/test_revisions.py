@@ -93,4 +93,6 @@ def test_a_run_that_reports_late_lends_a_fold_no_later_version():
     rows = [(time + late, run, time, "a", 1.0) for run, late in (("x", 0), ("y", 2)) for time in range(10)]
     rows.append((7, "x", 5, "a", 9.0))
     panel = nc.Panel.from_frame(pd.DataFrame(rows, columns=["as_of", "run", "time", "node", "y"]))
-    np.testing.assert_array_equal(panel.known_at(np.array([6, 6])).values[:, 3:, 0, 0], [[1, 1, 1], [1, np.nan, np.nan]])
+    np.testing.assert_array_equal(
+        panel.known_at(np.array([6, 6])).values[:, 3:, 0, 0], [[1, 1, 1], [1, np.nan, np.nan]]
+    )

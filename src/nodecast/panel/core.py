@@ -137,7 +137,7 @@ class Panel:
         return self._in_version(version, lengths_by_version(self.versions)[version])
 
     def known_at(self, lengths: Int[np.ndarray, " run"]) -> Panel:
-        """Each run's first `lengths` rows, as they stood when the latest was first reported. Empty runs are left out."""
+        """Each run's first `lengths` rows, as they stood when the latest was first reported. Empty runs are dropped."""
         runs = np.flatnonzero(lengths)
         if self.versions is None:
             return self.select(runs, lengths[runs])
