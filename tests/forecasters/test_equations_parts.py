@@ -66,9 +66,10 @@ def test_a_formula_holds_nothing_but_arithmetic(text):
         names_in(text)
 
 
-def test_whole_numbers_in_a_formula_cannot_grow_without_end():
-    with np.errstate(all="ignore"):
-        assert evaluate("9**9**9**9 + 1 / 0", {}) == np.inf
+@pytest.mark.parametrize("text", ["x + 1 / 9**9**9**9", "x + 1 / (2 - 2)", "x * 1e999", "x * " + "9" * 350])
+def test_the_numbers_in_a_formula_are_finite(text):
+    with pytest.raises(nc.NodecastError, match="no finite number"):
+        names_in(text)
 
 
 @pytest.mark.parametrize("kind", [ADDITIVE, RELATIVE])

@@ -43,11 +43,13 @@ def test_it_reads_as_a_textbook_would_have_it():
     assert list(row[["value", "lo-95", "hi-95"]]) == pytest.approx([-0.8, -0.8 * 1.0196, -0.8 * 0.9804])
 
 
-FORMULAS = [formula for interaction in INTERACTIONS.values() for formula in interaction.formulas if "z" not in formula]
+FORMULAS = {formula: one.logs for one in INTERACTIONS.values() for formula in one.formulas if "z" not in formula}
+FORMULAS |= dict.fromkeys(["-x * y + 1", "-(x - y)", "-y**2", "pos(y - k)", "sqrt(y)", "2"], False)
 
 
-@pytest.mark.parametrize("low", [0, -2])
-@pytest.mark.parametrize("formula", [*dict.fromkeys(FORMULAS), "-x * y + 1", "-(x - y)", "-y**2", "pos(y - k)", "2"])
+@pytest.mark.parametrize(
+    ("formula", "low"), [(formula, low) for formula, logs in FORMULAS.items() for low in ((0,) if logs else (0, -2))]
+)
 def test_sympy_and_the_text_give_the_slopes_that_the_model_solves(formula, low):
     formula = renamed(formula, {"x": "x0", "y": "y0"})
     keys = {meaning(name).key for name in names_in(formula) if meaning(name).kind == "constant"}

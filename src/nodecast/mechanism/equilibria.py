@@ -71,7 +71,8 @@ def _starts(motion: Motion, rng: np.random.Generator) -> Cases:
     can_go = np.isfinite(motion.floor) & (np.arange(motion.start.shape[1]) < motion.targets)
     gone = np.where(can_go, motion.floor, motion.start)
     one_gone = np.where(np.eye(len(gone), dtype=bool)[:count, :, None], gone, motion.centre)
-    return np.concatenate([[gone], motion.long_run(within, stretches=APPROACH).mean, within, one_gone])
+    approach = motion.long_run(within, stretches=APPROACH)  # on a continuum, a typical run's end is the one to show
+    return np.concatenate([[gone], approach.last[:1], approach.mean, within, one_gone])
 
 
 def _distinct_roots(motion: Motion, slope: Slope, starts: Cases) -> Iterator[ByNode]:

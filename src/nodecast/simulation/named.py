@@ -95,7 +95,7 @@ class NamedSystem:
         if steps is None:
             return np.arange(max(round(span), 1) + 1) * float(self.step)
         require_memory(BYTES_A_CELL * steps, "This simulation")
-        return self.step * np.linspace(0, span, steps)
+        return np.linspace(0, span, steps) * float(self.step)
 
     def _start(self, start: tuple[float, float] | Settings | None, rng: np.random.Generator) -> ByNode:
         lowest, mean, highest = self.starts.copy()

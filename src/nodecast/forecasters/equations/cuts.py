@@ -39,7 +39,7 @@ def without_links(members: Law, law: Law, cuts: Sequence[tuple[int, int]], mean:
 def _at(law: Law, formula_of: Term, link: Term, target: Levels, source: Levels) -> Float[np.ndarray, " entry"]:
     """A term's formula at each entry of a link, with its targets and its sources at different levels."""
     nodes, drivers = len(target), np.zeros((2 * len(target), 0))
-    doubled = replace(law, constants={name: np.tile(values, 2) for name, values in law.constants.items()})
+    doubled = Law(law.name, (), {name: np.tile(values, 2) for name, values in law.constants.items()})
     roles = [link.nodes[:, 0], link.nodes[:, 1] + nodes]
     values = doubled.values(formula_of, np.concatenate([target, source]), drivers, roles)
     return evaluate(formula_of.rates[0][1], values) * np.ones(len(link.nodes))

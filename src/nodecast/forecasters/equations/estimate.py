@@ -177,8 +177,9 @@ class Round:
         means, deviations = design.vector.copy(), np.zeros(len(design.vector))
         for group in self.groups[: len(design.family.forms)]:
             if group.spread > 0:
-                shared = design.vector[group.parameters].mean() if group.choices else 0.0
-                means[group.parameters] = shared if group.choices else group.means
+                means[group.parameters] = (
+                    group.typical(design.vector[group.parameters]) if group.choices else group.means
+                )
                 deviations[group.parameters] = group.spread * group.sizes
         return means, deviations
 

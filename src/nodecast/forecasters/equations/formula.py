@@ -7,6 +7,7 @@ the node's known covariates. Any other name is a constant of the node, or with t
 from __future__ import annotations
 
 import ast
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -72,7 +73,10 @@ def meaning(name: str) -> Name:
 
 def evaluate(formula: str, values: Mapping[str, Any], functions: Functions = ON_ARRAYS) -> Any:
     """`functions` has the keys of ON_ARRAYS."""
+    return _value(_parsed(formula)[0], values, functions)
 
+
+def _value(tree: ast.expr, values: Mapping[str, Any], functions: Functions) -> Any:
     def walk(node: Any) -> Any:
         match node:
             case ast.Name():
@@ -87,7 +91,15 @@ def evaluate(formula: str, values: Mapping[str, Any], functions: Functions = ON_
                 return _OPERATORS[type(node.op)](walk(node.operand))
         return functions[node.func.id](walk(node.args[0]))
 
-    return walk(_parsed(formula)[0])
+    return walk(tree)
+
+
+def _is_finite(arithmetic: ast.expr) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return math.isfinite(_value(arithmetic, {}, ON_ARRAYS))
+    except ArithmeticError:
+        return False
 
 
 def names_in(formula: str) -> tuple[str, ...]:
@@ -109,6 +121,12 @@ def _parsed(formula: str) -> tuple[ast.expr, tuple[str, ...]]:
         )
 
     def names(node: ast.expr) -> list[str]:
+        found = names_below(node)
+        if not found and not _is_finite(node):  # SymPy would work out 9**9**9**9 digit by digit
+            raise refusal(f"holds {ast.unparse(node)!r}, which is no finite number")
+        return found
+
+    def names_below(node: ast.expr) -> list[str]:
         match node:
             case ast.Name() if node.id not in ON_ARRAYS:
                 return [node.id]

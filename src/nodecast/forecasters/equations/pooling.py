@@ -31,6 +31,11 @@ class Group:
         present = TERM_PRICE * (ABSENT in self.choices and self.spread != ABSENT)
         return present + SPREAD_PRICE * (bool(self.choices) and self.spread > 0)
 
+    def typical(self, values: Float[np.ndarray, " member"]) -> float:
+        """The value that they share. Where nodes have units of their own, a plain mean would be the largest one's."""
+        weights = np.divide(1, self.sizes**2, out=np.zeros(len(values)), where=self.sizes > 0)
+        return float(np.average(values, weights=weights if weights.any() else None))
+
     def factor(self) -> Float[np.ndarray, "member free"]:
         """The parameters' departure from their means is this times independent standard normals."""
         each = np.diag(self.spread * self.sizes)[:, : len(self.sizes) * (self.spread > 0)]

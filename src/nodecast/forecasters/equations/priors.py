@@ -51,7 +51,9 @@ def groups(design: Design, sizes: Float[np.ndarray, " weight"], spreads: Sequenc
     if spreads is None:
         return [replace(group, choices=()) for group in made]
     return [
-        replace(group, means=np.full_like(group.means, group.means.mean()), spread=spread) if group.choices else group
+        replace(group, means=np.full_like(group.means, group.typical(group.means)), spread=spread)
+        if group.choices
+        else group
         for group, spread in zip(made, spreads, strict=True)
     ]
 

@@ -164,7 +164,7 @@ class Noise:
         factor = ((squares + OWN_WEIGHT) / (expected + OWN_WEIGHT)).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
         measured = _shared_out(data, space, self.measurement * factor)
         unit = _for_every_coordinate(space, measured + self.process[:, :variables])
-        squares, expected = process * data.varies.any(1)[:, None] + np.finfo(float).tiny
+        squares, expected = process * data.varies.any(1, keepdims=True) + np.finfo(float).tiny
         share = self.process / unit
         pooled = (share * squares).sum(0) / expected.sum(0)
         drift = (squares.sum(0) / expected.sum(0)).clip(0, 1) ** (HASTE - 1)

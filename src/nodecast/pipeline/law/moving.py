@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from nodecast.pipeline.law.record import FoundLaw, Territory
 from nodecast.pipeline.scenario import Place
 from nodecast.pipeline.schema import Schema
 
-ANY_STATE = np.e  # at which no term is zero by chance
+ANY_STATE = math.e  # at which no term is zero by chance
 Known = Float[np.ndarray, "node known"]
 Covariates = Mapping[Place, float] | None
 

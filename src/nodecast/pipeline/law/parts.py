@@ -16,7 +16,7 @@ from nodecast.pipeline.law.naming import Naming
 from nodecast.pipeline.law.record import FoundLaw
 
 GUARDED = re.compile(r"\bpos\(([xyz]\d+)\)")
-UNDER_BROKEN_POWER = re.compile(r"\b([xyz]\d+)(?=\s*\*\*\s*(?:[^\W\d]|\d*\.))")
+UNDER_BROKEN_POWER = re.compile(r"\b[xyz]\d+(?=\s*\*\*\s*(?:[^\W\d]|\d*\.))|(?<=sqrt\()[xyz]\d+(?=\))")
 
 
 class Estimate(NamedTuple):
@@ -61,7 +61,7 @@ def equations_of(law: FoundLaw, naming: Naming) -> list[Equation]:
 
 def _as_solved(formula: str, amounts: Bool[np.ndarray, " coordinate"]) -> str:
     """A broken power reads what is below zero as zero. For an amount, neither that nor pos() needs saying."""
-    guarded = UNDER_BROKEN_POWER.sub(r"pos(\1)", formula)
+    guarded = UNDER_BROKEN_POWER.sub(r"pos(\g<0>)", formula)
     return GUARDED.sub(lambda match: match[1] if amounts[meaning(match[1]).key] else match[0], guarded)
 
 
