@@ -29,10 +29,10 @@ def test_nothing_after_a_cutoff_changes_its_fold(counts):
     changed = counts.values.copy()
     changed[:, 76:] *= -100
     tables = [
-        nc.backtest(nc.Panel.from_array(values), 4, "direct", folds=1, alone=False).to_frame()
+        nc.backtest(nc.Panel.from_array(values), 4, "ridge-across", folds=2, alone=False).to_frame()
         for values in (counts.values, changed)
     ]
-    first, second = (table.drop(columns="truth") for table in tables)
+    first, second = (table.drop(columns=["truth", "wis23"]) for table in tables)
     assert first.equals(second) and not tables[0]["truth"].equals(tables[1]["truth"])
 
 
@@ -57,7 +57,7 @@ def test_the_verdict_says_whether_other_nodes_helped():
     noise = np.random.default_rng(0).standard_normal((8, 30, 4))
     led = noise.copy()
     led[:, 1:, 1:] = 3 * noise[:, :-1, :1] + 0.2 * noise[:, 1:, 1:]
-    verdicts = [nc.backtest(nc.Panel.from_array(values), 1, "direct", folds=1).verdict for values in (led, noise)]
+    verdicts = [nc.backtest(nc.Panel.from_array(each), 1, "ridge-across", folds=1).verdict for each in (led, noise)]
     assert "nodes helped" in verdicts[0] and "did not clearly help" in verdicts[1]
 
 

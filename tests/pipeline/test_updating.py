@@ -128,6 +128,12 @@ def test_a_node_that_wakes_gets_its_own_scale(values):
     assert not forecast.notes and widths[:, 0].mean() / widths[:, 1:].mean() == pytest.approx(1000, rel=0.4)
 
 
+def test_a_wild_value_does_not_make_its_node_a_new_one(ridge, values):
+    slipped = values[:130].copy()
+    slipped[125, :5] *= 10
+    assert np.array_equal(ridge.update(panel(slipped, nodes=NAMES)).experience.widths, ridge.experience.widths)
+
+
 def test_a_total_is_carried_along(values):
     table = pd.DataFrame(values.round(), columns=NAMES)
     old = nc.fit(nc.Panel.from_frame(table[:120].assign(all=lambda parts: parts.sum(axis=1))), 3, model="ridge")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from nodecast.data.node_change import NEW, NodeChange
+from nodecast.data.node_change import NodeChange
 from nodecast.data.scaling import Moment, extremes
 from nodecast.data.series import Series
 from nodecast.data.timeaxis import ON_GRID
@@ -95,14 +94,13 @@ class Experience:
     def outgrown(self, history: History) -> bool:
         return history.rows >= OUTGROWN * self.rows_at_fit
 
-    def node_change(self, old: Sequence[str], now: Sequence[str], series: Series) -> NodeChange:
-        """A node counts as new if it has woken, or grown out of its scale."""
-        places = {node: place for place, node in enumerate(old)}
-        by_name = NodeChange(np.array([places.get(node, NEW) for node in now]), len(old))
+    def node_change(self, by_name: NodeChange, series: Series) -> NodeChange | None:
+        """A node also counts as new if it has woken, or grown out of its scale. None if all are as they were."""
         lowest, highest = extremes(series.values[..., : series.targets], per_node=True)
         widths, then = highest - lowest, by_name.carried(self.widths, np.nan)
         reborn = ~np.isnan(widths) & ~(widths <= WIDER * then)
-        return by_name.renewing(reborn.any(1))
+        change = by_name.renewing(reborn.any(1))
+        return change if change.changes else None
 
     def effort(self, history: History, change: NodeChange | None) -> float:
         return EFFORT if change is not None or self._waiting(history) >= WORTH_TRAINING * history.rows else 0.0

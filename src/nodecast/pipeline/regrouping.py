@@ -8,11 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nodecast.data.node_change import NeedsNewFit, NodeChange
+from nodecast.data.node_change import NEW, NodeChange
 from nodecast.errors import NodecastError, listed
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend
-from nodecast.pipeline.experience import Experience, History
 from nodecast.pipeline.explanation import explain_anew
 from nodecast.pipeline.graph import GraphCheck
 from nodecast.pipeline.model import Model
@@ -22,24 +21,20 @@ from nodecast.scoring.skill import Skill
 from nodecast.scoring.task import Task
 from nodecast.uncertainty.recalibration import for_nodes
 
-MOST_NEW = 0.5  # of the nodes; with more, too little of the fit still holds
 
-
-def node_change(model: Model, experience: Experience, schema: Schema, history: History) -> NodeChange | None:
-    """From the model's nodes to those of the `schema`; None if they are the same."""
-    if model.schema.nodes is None or schema.nodes is None:
+def change_by_name(old: Schema, now: Schema) -> NodeChange | None:
+    """None if nodes have no identity, as where each run is another network."""
+    if old.nodes is None or now.nodes is None:
         return None
-    if not set(model.schema.nodes) & set(schema.nodes):
+    if not set(old.nodes) & set(now.nodes):
         raise NodecastError(
-            f"The data has none of the model's nodes, {listed(model.schema.nodes)}. Match their names, or fit again."
+            f"The data has none of the model's nodes, {listed(old.nodes)}. Match their names, or fit again."
         )
-    change = experience.node_change(model.schema.nodes, schema.nodes, history.series)
-    return change if change.changes else None
+    places = {node: place for place, node in enumerate(old.nodes)}
+    return NodeChange(np.array([places.get(node, NEW) for node in now.nodes]), len(old.nodes))
 
 
 def with_nodes(model: Model, change: NodeChange, task: NewRows) -> Model:
-    if change.new.mean() > MOST_NEW and model.experience is not None and model.experience.options is not None:
-        raise NeedsNewFit
     before, skill = model.mechanism, model.skill
     model = with_forecaster(model, model.forecaster.with_nodes(change, task))
     if before is not None and model.mechanism is before and isinstance(before.mechanism, Forecaster):

@@ -8,6 +8,7 @@ import numpy as np
 
 from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.outliers import hidden, wild_cells
+from nodecast.data.series import Series
 from nodecast.data.timeaxis import ON_GRID
 from nodecast.errors import NodecastError, warn
 from nodecast.mechanism.exposure import CovariateResponse
@@ -17,7 +18,7 @@ from nodecast.pipeline.familiarity import require_same_units
 from nodecast.pipeline.fitting import fit, require_history
 from nodecast.pipeline.graph import graph_prior
 from nodecast.pipeline.model import Model
-from nodecast.pipeline.regrouping import explained_anew, graph_among, node_change, with_forecaster, with_nodes
+from nodecast.pipeline.regrouping import change_by_name, explained_anew, graph_among, with_forecaster, with_nodes
 from nodecast.pipeline.revising import learn_revisions, settled, shows_revisions
 from nodecast.pipeline.schema import Schema
 from nodecast.scoring.new_rows import NewRows
@@ -25,8 +26,10 @@ from nodecast.scoring.skill import Skill
 from nodecast.seeds import Stream
 from nodecast.uncertainty.limits import Limits
 from nodecast.uncertainty.recalibration import recalibrated
+from nodecast.uncertainty.revisions import Revisions
 
 LEAST_ROWS = 0.5  # of those that the model has learnt from; with fewer, it would forget most of what it knows
+MOST_NEW = 0.5  # of the nodes; with more, too little of the fit still holds
 
 
 def update(model: Model, panel: Panel, progress: bool = True) -> Model:
@@ -36,28 +39,43 @@ def update(model: Model, panel: Panel, progress: bool = True) -> Model:
     experience = model.experience or Experience.guessed(history, model.limits, schema.nodes is not None)
     _require_whole_history(experience, history)
     require_history(history.series, schema, model.horizon, model.window)
-    change = node_change(model, experience, schema, history)
+    by_name = change_by_name(model.schema, schema)
     require_same_units(history.series, schema.nodes or panel.nodes, model.limits, model.schema.nodes)
+    can_be_repeated = experience.options is not None
     if experience.outgrown(history):
         reason = f"The history has grown to over {OUTGROWN:g} times that of the fit"
-        if experience.options is not None:
+        if can_be_repeated:
             return _fitted_anew(model, experience, panel, reason, progress)
         warn(f"{reason}, so a new fit may choose better.")
+    revisions = _revisions(model, panel, schema, history, by_name)
+    series = hidden(history.series, wild_cells(history.series, schema.nodes is not None))
+    series = settled(series, panel, schema, revisions)
+    change = by_name and experience.node_change(by_name, series)
+    if can_be_repeated and change is not None and change.new.mean() > MOST_NEW:
+        return _fitted_anew(model, experience, panel, "Most nodes are new, or far beyond their old range", progress)
     try:
-        return _learnt(replace(model, schema=schema), experience, panel, history, change)
+        learnt = _learnt(replace(model, schema=schema), experience, panel, history, series, change)
     except NeedsNewFit:
         reason = f"Model {model.name!r} cannot follow this change of nodes"
         return _fitted_anew(model, experience, panel, reason, progress)
+    return replace(learnt, calibration=replace(learnt.calibration, revisions=revisions))
 
 
-def _learnt(model: Model, experience: Experience, panel: Panel, history: History, change: NodeChange | None) -> Model:
-    """The model has the panel's schema already."""
-    schema, same_nodes, revisions = model.schema, model.schema.nodes is not None, model.calibration.revisions
+def _revisions(
+    model: Model, panel: Panel, schema: Schema, history: History, by_name: NodeChange | None
+) -> Revisions | None:
+    """A table without versions is taken to be revised as the earlier ones were."""
     if shows_revisions(panel):
-        revisions = learn_revisions(panel, schema, model.name)
-    elif revisions is not None and change is not None:
-        revisions = revisions.for_nodes(change, history.series)
-    series = settled(hidden(history.series, wild_cells(history.series, same_nodes)), panel, schema, revisions)
+        return learn_revisions(panel, schema, model.name)
+    revisions = model.calibration.revisions
+    return revisions.for_nodes(by_name, history.series) if revisions and by_name else revisions
+
+
+def _learnt(
+    model: Model, experience: Experience, panel: Panel, history: History, series: Series, change: NodeChange | None
+) -> Model:
+    """The model has the panel's schema already. `series` is the history as a fit would take it."""
+    schema, same_nodes = model.schema, model.schema.nodes is not None
     known, horizon = experience.known_rows(history), model.calibration.horizon
     graph = graph_prior(graph_among(model, schema.nodes or ()), panel, schema, [model.name])
     heeded = model.graph_check is not None and model.graph_check.error < model.graph_check.error_without
@@ -74,8 +92,7 @@ def _learnt(model: Model, experience: Experience, panel: Panel, history: History
     model = _recalibrated(model, task)
     model = with_forecaster(model, model.forecaster.update(task))
     model = replace(model, law_record=model.law_record and model.law_record.updated(model.forecaster, task, change))
-    model = _with_covariates(model, task) if change is None else explained_anew(model, task.as_in_a_fit(graph))
-    return replace(model, calibration=replace(model.calibration, revisions=revisions))
+    return _with_covariates(model, task) if change is None else explained_anew(model, task.as_in_a_fit(graph))
 
 
 def _with_covariates(model: Model, task: NewRows) -> Model:
