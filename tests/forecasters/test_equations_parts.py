@@ -153,6 +153,6 @@ def test_nodes_share_a_weight_as_far_as_they_do(mean, deviation, spreads):
         quadratic, [Group(np.arange(nodes), np.zeros(nodes), np.ones(nodes), 3.0, 3.0, (ABSENT, *SPREADS))]
     )
     assert group.spread in spreads
-    prior = group.factor() @ group.factor().T
+    prior = (group.spread != ABSENT) * (group.spread**2 * np.eye(nodes) + group.shift**2)
     expected = prior @ np.linalg.solve(prior + error**2 * np.eye(nodes), measured)
     np.testing.assert_allclose(Posterior(quadratic, [group]).mean, expected, atol=1e-8)

@@ -48,7 +48,7 @@ def _inflation(last: Round) -> float:
     """By how much stretches of the data disagree more than the noise explains: a sandwich estimate, as one factor."""
     posterior = last.posterior
     gradients = np.column_stack([last.quadratic_at(grams, last.vector).gradient for grams in last.folded])
-    scatter = np.sum(posterior.whitened(posterior.factor.T @ (gradients - gradients.mean(1, keepdims=True))) ** 2)
+    scatter = np.sum(posterior.whitened(posterior.factor @ (gradients - gradients.mean(1, keepdims=True))) ** 2)
     determined = len(posterior.root) - np.sum(posterior.whitened(np.eye(len(posterior.root))) ** 2)
     return float(np.sqrt(max(scatter / max(determined, 1) * FOLDS / (FOLDS - 1), 1)))
 

@@ -20,6 +20,7 @@ import scipy
 from nodecast.errors import NodecastError, listed
 
 Functions = Mapping[str, Callable[..., Any]]
+Arithmetic = Callable[[Mapping[str, Any], Functions], Any]
 ROLES, DRIVER, OF_SOURCE = "xyz", "u", "_y"
 VARIABLE = re.compile(r"([xyzu])(\d+)")
 LONGEST = 400  # characters
@@ -73,31 +74,33 @@ def meaning(name: str) -> Name:
 
 def evaluate(formula: str, values: Mapping[str, Any], functions: Functions = ON_ARRAYS) -> Any:
     """`functions` has the keys of ON_ARRAYS."""
-    return _value(_parsed(formula)[0], values, functions)
+    return _parsed(formula)[0](values, functions)
 
 
-def _value(tree: ast.expr, values: Mapping[str, Any], functions: Functions) -> Any:
-    def walk(node: Any) -> Any:
-        match node:
-            case ast.Name():
-                return values[node.id]
-            case ast.Constant():
-                return node.value
-            case ast.BinOp(op=ast.Pow()):
-                return functions["**"](walk(node.left), walk(node.right))
-            case ast.BinOp():
-                return _OPERATORS[type(node.op)](walk(node.left), walk(node.right))
-            case ast.UnaryOp():
-                return _OPERATORS[type(node.op)](walk(node.operand))
-        return functions[node.func.id](walk(node.args[0]))
-
-    return walk(tree)
+def _worked_out(node: Any) -> Arithmetic:
+    """The tree as nested functions, since a fit works a formula out many thousand times."""
+    match node:
+        case ast.Name(id=name):
+            return lambda values, _: values[name]
+        case ast.Constant(value=number):
+            return lambda *_: number
+        case ast.BinOp(op=ast.Pow()):
+            base, exponent = _worked_out(node.left), _worked_out(node.right)
+            return lambda values, functions: functions["**"](base(values, functions), exponent(values, functions))
+        case ast.BinOp():
+            binary, left, right = _OPERATORS[type(node.op)], _worked_out(node.left), _worked_out(node.right)
+            return lambda values, functions: binary(left(values, functions), right(values, functions))
+        case ast.UnaryOp():
+            unary, operand = _OPERATORS[type(node.op)], _worked_out(node.operand)
+            return lambda values, functions: unary(operand(values, functions))
+    function, argument = node.func.id, _worked_out(node.args[0])
+    return lambda values, functions: functions[function](argument(values, functions))
 
 
 def _is_finite(arithmetic: ast.expr) -> bool:
     try:
         with np.errstate(all="ignore"):
-            return math.isfinite(_value(arithmetic, {}, ON_ARRAYS))
+            return math.isfinite(_worked_out(arithmetic)({}, ON_ARRAYS))
     except ArithmeticError:
         return False
 
@@ -111,8 +114,8 @@ def renamed(formula: str, names: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _parsed(formula: str) -> tuple[ast.expr, tuple[str, ...]]:
-    """The tree of a formula that holds nothing but arithmetic, and its names."""
+def _parsed(formula: str) -> tuple[Arithmetic, tuple[str, ...]]:
+    """A formula that holds nothing but arithmetic, and its names."""
 
     def refusal(what: str) -> NodecastError:
         return NodecastError(
@@ -146,4 +149,5 @@ def _parsed(formula: str) -> tuple[ast.expr, tuple[str, ...]]:
         tree = ast.parse(formula.strip(), mode="eval").body
     except (SyntaxError, ValueError):
         raise refusal("is not a formula") from None
-    return tree, tuple(dict.fromkeys(names(tree)))
+    found = tuple(dict.fromkeys(names(tree)))
+    return _worked_out(tree), found

@@ -26,21 +26,31 @@ class Group:
     shift: float = 0.0
     choices: tuple[float, ...] = ()  # the spreads among which the evidence may choose
 
-    @property
-    def price(self) -> float:
-        present = TERM_PRICE * (ABSENT in self.choices and self.spread != ABSENT)
-        return present + SPREAD_PRICE * (bool(self.choices) and self.spread > 0)
+    def price(self, spread: float) -> float:
+        present = TERM_PRICE * (ABSENT in self.choices and spread != ABSENT)
+        return present + SPREAD_PRICE * (bool(self.choices) and spread > 0)
 
     def typical(self, values: Float[np.ndarray, " member"]) -> float:
         """The value that they share. Where nodes have units of their own, a plain mean would be the largest one's."""
         weights = np.divide(1, self.sizes**2, out=np.zeros(len(values)), where=self.sizes > 0)
         return float(np.average(values, weights=weights if weights.any() else None))
 
-    def factor(self) -> Float[np.ndarray, "member free"]:
-        """The parameters' departure from their means is this times independent standard normals."""
-        each = np.diag(self.spread * self.sizes)[:, : len(self.sizes) * (self.spread > 0)]
-        shared = np.full((len(self.sizes), int(self.shift > 0 and self.spread != ABSENT)), self.shift)
-        return np.column_stack([each, shared])
+
+def factor(groups: Sequence[Group]) -> scipy.sparse.csr_array:
+    """Independent standard normals times this are the parameters' departure from their means."""
+    parameters, values, lengths, first = [np.zeros(0, int)], [np.zeros(0)], [0], 0
+    for group in groups:
+        members, first = first + np.arange(len(group.sizes)), first + len(group.sizes)
+        if group.spread > 0:
+            parameters.append(members)
+            values.append(group.spread * group.sizes)
+            lengths += [1] * len(members)
+        if group.shift > 0 and group.spread != ABSENT:
+            parameters.append(members)
+            values.append(np.full(len(members), group.shift))
+            lengths.append(len(members))
+    rows = np.concatenate(values), np.concatenate(parameters), np.cumsum(lengths)
+    return scipy.sparse.csr_array(rows, shape=(len(lengths) - 1, first))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,45 +65,58 @@ class Quadratic:
 class Posterior:
     def __init__(self, quadratic: Quadratic, groups: Sequence[Group]) -> None:
         """The quadratic's parameters are the groups', in their order."""
-        self.factor = scipy.sparse.block_diag([scipy.sparse.csr_array(group.factor()) for group in groups], "csr")
-        self.crossed = self.factor.T @ quadratic.curvature
-        precision = self.factor.T @ self.crossed.T + np.eye(self.factor.shape[1])
+        self.factor = factor(groups)
+        self.crossed = self.factor @ quadratic.curvature
+        precision = self.factor @ self.crossed.T + np.eye(self.factor.shape[0])
         self.root = np.linalg.cholesky(precision)
-        self.pull = self.whitened(self.factor.T @ quadratic.gradient)
+        self.pull = self.whitened(self.factor @ quadratic.gradient)
         self.cost = quadratic.rest - self.pull @ self.pull + 2 * np.log(self.root.diagonal()).sum()
-        self.cost += sum(group.price for group in groups)
+        self.cost += sum(group.price(group.spread) for group in groups)
 
     def whitened(self, columns: np.ndarray) -> np.ndarray:
         return scipy.linalg.solve_triangular(self.root, columns, lower=True, check_finite=False)
 
     def departures(self, normals: np.ndarray) -> np.ndarray:
         """How far draws are from the posterior's mean, for standard normals with a first axis of free parameters."""
-        return self.factor @ scipy.linalg.solve_triangular(self.root.T, normals, check_finite=False)
+        return self.factor.T @ scipy.linalg.solve_triangular(self.root.T, normals, check_finite=False)
 
     @property
     def mean(self) -> Float[np.ndarray, " parameter"]:
         return -self.departures(self.pull)
 
+    def marginal(self, quadratic: Quadratic, part: slice | np.ndarray) -> Quadratic:
+        """What is known of some parameters that these groups leave out, whatever the others are."""
+        crossed = self.whitened(self.crossed[:, part])
+        curvature = quadratic.curvature[part][:, part] - crossed.T @ crossed
+        return Quadratic(curvature, quadratic.gradient[part] - crossed.T @ self.pull, 0.0)
+
 
 def pooled(quadratic: Quadratic, groups: Sequence[Group]) -> list[Group]:
     """Give each group in turn the spread with most evidence, the last first."""
-    groups, edges = list(groups), np.cumsum([0, *(len(group.sizes) for group in groups)])
-    for _ in range(SWEEPS):
-        before = [group.spread for group in groups]
-        for number in reversed([number for number, group in enumerate(groups) if group.choices]):
-            group, part = groups[number], slice(*edges[number : number + 2])
-            others = Posterior(quadratic, [replace(g, spread=ABSENT) if g is group else g for g in groups])
-            crossed = others.whitened(others.crossed[:, part])
-            curvature = quadratic.curvature[part, part] - crossed.T @ crossed
-            gradient = quadratic.gradient[part] - crossed.T @ others.pull
-            options = [replace(group, spread=spread) for spread in group.choices]
-            groups[number] = min(options, key=lambda option: _cost(curvature, gradient, option))
-        if before == [group.spread for group in groups]:
+    choosing = np.concatenate([np.full(len(group.sizes), bool(group.choices)) for group in groups])
+    settled = Posterior(quadratic, [replace(group, spread=ABSENT) if group.choices else group for group in groups])
+    quadratic, chosen = settled.marginal(quadratic, choosing), [group for group in groups if group.choices]
+    edges, unchanged = np.cumsum([0, *(len(group.sizes) for group in chosen)]), 0
+    for number in SWEEPS * list(reversed(range(len(chosen)))):
+        if unchanged == len(chosen):
             break
-    return groups
+        group = chosen[number]
+        others = Posterior(quadratic, [replace(other, spread=ABSENT) if other is group else other for other in chosen])
+        spread = group.choices[_costs(others.marginal(quadratic, slice(*edges[number : number + 2])), group).argmin()]
+        unchanged = unchanged + 1 if spread == group.spread else 1
+        chosen[number] = replace(group, spread=spread)
+    return [chosen.pop(0) if group.choices else group for group in groups]
 
 
-def _cost(curvature: np.ndarray, gradient: np.ndarray, group: Group) -> float:
-    factor = group.factor()
-    precision, pull = factor.T @ curvature @ factor + np.eye(factor.shape[1]), factor.T @ gradient
-    return np.linalg.slogdet(precision)[1] - pull @ np.linalg.solve(precision, pull) + group.price
+def _costs(quadratic: Quadratic, group: Group) -> Float[np.ndarray, " choice"]:
+    """Along the curvature's eigenvectors, the deviations are independent. The shift is then fitted to what is left."""
+    curvature, gradient, sizes = quadratic.curvature, quadratic.gradient, group.sizes
+    scales, axes = np.linalg.eigh(curvature * sizes * sizes[:, None])
+    pull, overlap = (axes.T @ (sizes * vector) for vector in (gradient, group.shift * curvature.sum(1)))
+    spreads = np.array(group.choices)
+    precisions = 1 + spreads[:, None] ** 2 * scales.clip(0)
+    variances = spreads[:, None] ** 2 / precisions
+    shift_precision = np.maximum(1 + group.shift**2 * curvature.sum() - variances @ overlap**2, 1)
+    shift_pull = group.shift * gradient.sum() - variances @ (overlap * pull)
+    costs = np.log(precisions).sum(1) - variances @ pull**2 + np.log(shift_precision) - shift_pull**2 / shift_precision
+    return np.where(spreads == ABSENT, 0, costs) + [group.price(spread) for spread in group.choices]
