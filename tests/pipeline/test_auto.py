@@ -164,7 +164,7 @@ def test_a_dozen_steps_are_enough_and_fewer_name_the_minimum():
 
 def test_direct_moves_between_sizes_and_stays_sane_far_from_its_data(monkeypatch):
     monkeypatch.setattr("nodecast.forecasters.direct.search.MEDIUM", 800)
-    monkeypatch.setattr("nodecast.forecasters.direct.search.LONG", 10**9)
+    monkeypatch.setattr("nodecast.forecasters.direct.residual.LONG_WITH_MUON", 10**9)
     model = nc.fit(
         nc.simulate("mutualistic", "sf", nodes=40, runs=30, steps=60, duration=0.6), 35, 25, "direct", "mape"
     )

@@ -17,19 +17,20 @@ from nodecast.forecasters.direct.whitening import fit_whitening, oriented, squas
 from nodecast.forecasters.linear import Linear
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.views import ByNode
+from nodecast.nn.muon import Muon
 from nodecast.nn.pooled import PooledNet
 from nodecast.nn.train import Batch, Loss, Optimiser, cosine, train
 from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
-BRIEF, MEDIUM, LONG = 400, 2000, 14000  # training steps
+BRIEF, MEDIUM, LONG, LONG_WITH_MUON = 400, 2000, 14000, 5000  # training steps
 MOST_EXAMPLES, MOST_EXAMPLE_OUTPUTS = 150_000, 7_000_000
 NOISE_FREE_FUTURE = 0.98  # without noise, origins a few steps on are new examples, and worth their shorter futures
 COMPONENTS, COMPONENT_SIZE = 16, 8  # a horizon of over twice as many outputs is forecast through principal components
 BATCH_ROWS, BATCH_NODES = 512, 64
 WIDTH, DEPTH = 64, 2
-LEARNING_RATE, WARMUP_STEPS, WEIGHT_DECAY = 0.005, 20, 0.05
+ADAM_RATE, MUON_RATE, WARMUP_STEPS, WEIGHT_DECAY = 0.005, 0.025, 20, 0.05
 TINY = 1e-30
 
 
@@ -50,7 +51,7 @@ class RidgeWithNet(Forecaster):
         return in_batches(predict_batch, origins)
 
     def refit(self, task: Task) -> RidgeWithNet:
-        if self.effort == LONG:  # only plentiful data earns this effort, and a sixth more is not worth the wait
+        if self.effort > MEDIUM:  # only plentiful data earns this effort, and a sixth more is not worth the wait
             return self
         return Trainer(self.ridge.refit(task), task, self.number, refit=True).train(self.effort)
 
@@ -93,6 +94,10 @@ class Trainer:
         scaled = ((rest / self.size).astype(np.float32), (weights / weights.mean()).astype(np.float32))
         self.arrays = (squash(self.whitening, examples.inputs), *scaled, examples.nodes)
 
+    @property
+    def longest(self) -> int:
+        return LONG_WITH_MUON if self.ridge.noise_free else LONG
+
     def train(self, effort: int) -> RidgeWithNet:
         task, view, (count, nodes, features) = self.task, self.ridge.view, self.arrays[0].shape
         taken = min(nodes, BATCH_NODES)
@@ -105,8 +110,10 @@ class Trainer:
         identities = task.train.nodes if task.same_nodes and not view.symmetric else 1
         rng = task.rng(Stream.DIRECT_WEIGHTS, self.number)
         net = PooledNet(features, WIDTH, DEPTH, len(self.basis), identities, view.pooled, rng)
-        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(LEARNING_RATE, effort, WARMUP_STEPS)
-        net = train(net, loss, batch, rates, Optimiser(WEIGHT_DECAY), task.monitor, f"{self.label}, {effort} steps")
+        # Muon would overfit noise.
+        kind, rate = (Muon, MUON_RATE) if self.ridge.noise_free and effort > BRIEF else (Optimiser, ADAM_RATE)
+        loss, rates = _loss_for(task.metric == "rmse", view.symmetric), cosine(rate, effort, WARMUP_STEPS)
+        net = train(net, loss, batch, rates, kind(WEIGHT_DECAY), task.monitor, f"{self.label}, {effort} steps")
         return RidgeWithNet(self.ridge, self.whitening, self.basis * self.size, net, effort, self.number)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.direct.guard import Guarded
-from nodecast.forecasters.direct.residual import BRIEF, LONG, MEDIUM, MOST_EXAMPLES, RidgeWithNet, Trainer
+from nodecast.forecasters.direct.residual import BRIEF, MEDIUM, MOST_EXAMPLES, RidgeWithNet, Trainer
 from nodecast.forecasters.graph_view import with_neighbours
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
@@ -34,14 +34,14 @@ def fit_direct(task: Task, coupled: bool = True) -> Forecaster:
     """Unless `coupled`, each node is forecast from its own history alone."""
     first, second = _best_two(task, coupled and task.train.nodes > 1)
     # With one network and modest data, the time of the longest effort is better left to the network ODE.
-    efforts = [MEDIUM] if task.same_nodes and first.trainer.example_count < PLENTIFUL else [MEDIUM, LONG]
-    nets = on_devices(lambda trial: trial.finish(efforts), [first, second])
+    at_length = not task.same_nodes or first.trainer.example_count >= PLENTIFUL
+    nets = on_devices(lambda trial: trial.finish(at_length), [first, second])
     members = [*(net.ridge for net in nets), *nets]
     blend = Blend.of(members, weigh(task, [member.predict(task.held_out, task.horizon) for member in members]))
     if not nets[0].ridge.noise_free or task.width < SHORTEST_GUARDED:
         return blend
     short_view = replace(first.view, width=max(task.width // SHORT_WINDOW_SHARE, SHORTEST_WINDOW))
-    short = _Trial(replace(task, least_future=SHORT_FUTURE), SHORT_MEMBER, short_view).finish([MEDIUM])
+    short = _Trial(replace(task, least_future=SHORT_FUTURE), SHORT_MEMBER, short_view).finish(at_length=False)
     return Guarded.fit(task, blend, nets[0], short)
 
 
@@ -80,11 +80,11 @@ class _Trial:
         paths = (model.predict(task.held_out, task.horizon) for model in (self.model.ridge, self.model))
         self.error = min(map(task.error, paths))
 
-    def finish(self, efforts: list[int]) -> RidgeWithNet:
+    def finish(self, at_length: bool) -> RidgeWithNet:
         """Train for longer while that pays: noisy data is soon overfitted, and clean data hardly ever."""
         best = self.model
         before, error = self.held_out.error(best.ridge.linear(self.held_out.inputs)), self._error(best)
-        for effort in efforts:
+        for effort in (MEDIUM, self.trainer.longest) if at_length else (MEDIUM,):
             if effort > STEPS_PER_EXAMPLE * self.trainer.example_count or error > GAINING * before:
                 break
             longer = self.trainer.train(effort)

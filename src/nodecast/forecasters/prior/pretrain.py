@@ -17,8 +17,9 @@ from nodecast.forecasters.base import LEVELS
 from nodecast.forecasters.prior.examples import Examples, simulated
 from nodecast.forecasters.prior.stock import PASSES, Stocks
 from nodecast.nn.checkpoint import Checkpoint, TrainingState
+from nodecast.nn.muon import Muon
 from nodecast.nn.prior import Tensor, Weights, fresh_weights
-from nodecast.nn.prior_training import Muon, quantiles_of
+from nodecast.nn.prior_training import quantiles_of
 from nodecast.nn.train import train
 from nodecast.progress import Monitor
 from nodecast.resources import core_count
