@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -18,6 +20,8 @@ from nodecast.resources import core_count
 
 # BLAS and XLA size their own pools by these. Left alone, they count cores that a container or a job may not use.
 THREAD_COUNTS = ("OMP_NUM_THREADS", "PJRT_NPROC")
+# Imports make a million objects that live to the end, and by default Python would search them for cycles all the while.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -48,6 +52,8 @@ def _about(version: bool = typer.Option(False, "--version", help="Print the vers
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # nor need they be searched at the end
     cache.keep_compiled_programs()
     for variable in THREAD_COUNTS:
         os.environ.setdefault(variable, str(core_count()))

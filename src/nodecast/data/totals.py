@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Float, Int
-from scipy.special import erf, gammaincc
 
 Rows = Float[np.ndarray, "row node"]
 Column = Float[np.ndarray, " row"]
@@ -128,11 +128,11 @@ def _repeats_wiggles(total: Column, parts: Rows, unit: float) -> bool:
         return False
     # Fisher's method. Rounded values that agree may still differ by a part of their unit.
     floor = np.maximum(unit / 4, PRECISION * sizes[telling])
-    surprise = -np.log(erf(np.maximum(misses[telling], floor) / sizes[telling] / np.sqrt(2))).mean()
+    surprise = -np.log(scipy.special.erf(np.maximum(misses[telling], floor) / sizes[telling] / np.sqrt(2))).mean()
     directions = own[telling] / sizes[telling, None]  # smooth curves bend the same way for long, and so tell little
     memory = max(np.sum(directions[1:] * directions[:-1]) / len(directions), 0)
     independent = max(telling.sum() * (1 - memory) / (1 + memory), 1)
-    return bool(gammaincc(independent, independent * surprise) < CHANCE)
+    return bool(scipy.special.gammaincc(independent, independent * surprise) < CHANCE)
 
 
 def _weights(

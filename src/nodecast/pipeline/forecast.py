@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
-from scipy.special import ndtri
 
+from nodecast.data.normal import scores_at
 from nodecast.data.timeaxis import TimeAxis
 from nodecast.errors import NodecastError, require_count, warn
 from nodecast.panel import Panel
@@ -100,7 +100,7 @@ class Forecast:
                 f"Only about {count} held-out errors stand behind the {rarest:g} quantile, which needs "
                 f"{1 / rarest - 1:.0f}. Treat that bound as rough."
             )
-        scores = ndtri(chances).reshape(-1, 1, 1, 1, 1)
+        scores = scores_at(chances).reshape(-1, 1, 1, 1, 1)
         quantiles = _arranged(self.sums, self.source.at(scores, whole_paths=False))
         if self.totals:  # bounds do not add
             quantiles[..., self.sums.columns, :] = np.quantile(self._paths_of_totals, chances, 0, method="nearest")

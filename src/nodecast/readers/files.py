@@ -16,7 +16,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset
 
 from nodecast.errors import NodecastError, listed, require_known
 from nodecast.readers.header import Lines, find_header, find_separator, split
@@ -61,6 +60,8 @@ def open_sheet(file: Path, options: Options) -> Sheet:
 
 def _read_parts(folder: Path) -> pd.DataFrame:
     """A folder such as `node=01` gives its parts a column, whose cells stay text."""
+    import pyarrow.dataset
+
     parts = sorted(path for suffix in ("parquet", "pq") for path in folder.rglob(f"[!._]*.{suffix}") if path.is_file())
     if not parts:
         raise NodecastError("The folder holds no Parquet files. Name a file.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.special import ndtri
 
 from nodecast.data.windows import Leads, Window
 from nodecast.uncertainty.growth import Growth
@@ -42,7 +42,7 @@ class Copula:
         seen, scores = ~np.isnan(draws), np.zeros_like(draws)
         ordered = np.sort(draws[seen].astype(np.float32))
         ranks = sum(np.searchsorted(ordered, draws[seen].astype(np.float32), side) for side in ("left", "right"))
-        scores[seen] = ndtri((ranks + 1) / 2 / (len(ordered) + 1))  # ties share their mean rank
+        scores[seen] = scipy.special.ndtri((ranks + 1) / 2 / (len(ordered) + 1))  # ties share their mean rank
         by_lead = np.moveaxis(scores, 1, -1).reshape(-1, scores.shape[1])
         root = np.linalg.cholesky(by_lead.T @ by_lead + np.eye(scores.shape[1]))
         factors = _factors(scores.reshape(-1, scores[0, 0].size), same_nodes)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.special import ndtri, softmax
 
+from nodecast.data.normal import scores_at
 from nodecast.forecasters.base import LEVELS
 from nodecast.scoring.metrics import pinball
 from nodecast.scoring.task import Task
 
-LEVEL_SCORES = ndtri(LEVELS)
+LEVEL_SCORES = scores_at(LEVELS)
 SHARES = np.linspace(0, 1, 6)
 LOG_STRETCHES = np.linspace(-1, 0.8, 19)
 # The log odds against giving up the own quantiles, and against stretching them e-fold. In an unsteady history the
@@ -53,7 +54,7 @@ class OwnQuantiles:
             ]
         )
         surprise = AGAINST_DROPPING * (1 - shares) + AGAINST_STRETCHING * np.abs(logs)
-        belief = softmax(-evidence * np.log(losses + 1e-300) - (1 - steadiness) * surprise)
+        belief = scipy.special.softmax(-evidence * np.log(losses + 1e-300) - (1 - steadiness) * surprise)
         share, log = float(belief @ shares), float(belief @ logs)
         # That loss hardly feels the tails, so the stretch then moves as little as will make their coverage right.
         trials = log + FURTHER_STRETCHES

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import ndtri
 
 from nodecast.data.node_change import NodeChange
+from nodecast.data.normal import scores_at
 from nodecast.forecasters.base import Outlook
 from nodecast.scoring.new_rows import NewRows
 from nodecast.uncertainty.calibration import Calibration, centred_table, regular_errors
@@ -71,7 +71,7 @@ def _pooled(older: Table, draws: Float[np.ndarray, " cell"], share: float) -> Ta
         return centred_table(draws)
     new_count = int(np.ceil(share * POOLED_DRAWS))
     new = np.quantile(draws, _even_levels(new_count), method="inverted_cdf")
-    return centred_table(np.concatenate([look_up(older, ndtri(_even_levels(POOLED_DRAWS - new_count))), new]))
+    return centred_table(np.concatenate([look_up(older, scores_at(_even_levels(POOLED_DRAWS - new_count))), new]))
 
 
 def _even_levels(count: int) -> Float[np.ndarray, " level"]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import ndtr
+
+from nodecast.data.normal import chances_below
 
 SCORES = np.linspace(-4, 4, 161)
 Table = Float[np.ndarray, " score"]
@@ -12,7 +13,7 @@ Table = Float[np.ndarray, " score"]
 
 def quantile_table(sample: Float[np.ndarray, " cell"]) -> Table:
     """Levels beyond the sample get exponential tails."""
-    levels, edge = ndtr(SCORES), 1 / (len(sample) + 1)
+    levels, edge = chances_below(SCORES), 1 / (len(sample) + 1)
     beyond = np.log(np.maximum(edge / np.minimum(levels, 1 - levels), 1))
     tail = np.abs(sample - np.median(sample)).mean()
     return np.quantile(sample, levels, method="weibull") + np.sign(SCORES) * beyond * tail

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Bool, Float
-from scipy.special import expit, logit, ndtr, ndtri
 
 from nodecast.data.scaling import Moment, by_series
 from nodecast.data.series import Series
@@ -45,8 +45,8 @@ class Events:
     whole: Bool[np.ndarray, "origin 1 node target"]
 
     def at(self, scores: Float[np.ndarray, "draw #origin #step #node #target"]) -> np.ndarray:
-        among_events = 1 - ndtr(-scores) / self.chance
-        values = self.size * look_up(self.table, ndtri(among_events.clip(RAREST, 1 - RAREST)))
+        among_events = 1 - scipy.special.ndtr(-scores) / self.chance
+        values = self.size * look_up(self.table, scipy.special.ndtri(among_events.clip(RAREST, 1 - RAREST)))
         return np.where(among_events > 0, np.where(self.whole, np.maximum(values.round(), 1), values), 0)
 
 
@@ -82,7 +82,9 @@ class Intermittence:
         cells, features, size = _describe(origins, forecast, leads, self.usual_size)
         if rare_only:
             cells &= forecast < RARE * size
-        chance = expit(sum(weight * feature for weight, feature in zip(self.weights, features, strict=True)))
+        chance = scipy.special.expit(
+            sum(weight * feature for weight, feature in zip(self.weights, features, strict=True))
+        )
         whole = ~np.any(values % 1 > 0, axis=1, keepdims=True) & ~(np.asarray(self.usual_size) < 1)
         return Events(cells, np.maximum(chance, RAREST), size, self.table, whole[origins.runs])
 
@@ -103,7 +105,7 @@ def _describe(
     cells &= (streak < AWAKE) & ~np.any(values < 0, axis=1, keepdims=True)[origins.runs]
     expected = np.log1p(np.clip(forecast / size, 0, ACTIVE))
     lead = np.log(np.maximum(leads, 1))[..., None, None]
-    features = [np.ones((1, 1, 1, 1)), logit(rate), logit(rate_lately), expected, lead]
+    features = [np.ones((1, 1, 1, 1)), scipy.special.logit(rate), scipy.special.logit(rate_lately), expected, lead]
     return cells, features, np.fmax(size, forecast)
 
 
@@ -132,7 +134,7 @@ def _fit_log_odds(
     """Logistic regression by Newton's method, on cells that each stand `repeats` times."""
     weights = usual = np.array(USUAL_WEIGHTS)
     for _ in range(ITERATIONS):
-        chance = expit(x @ weights)
+        chance = scipy.special.expit(x @ weights)
         curvature = x.T * (chance * (1 - chance)) @ x / repeats + PULL
         step = np.linalg.solve(curvature, x.T @ (happened - chance) / repeats - PULL @ (weights - usual))
         weights = weights + step / max(np.abs(step).max(), 1)  # a full step can overshoot
