@@ -14,10 +14,10 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the test workers already take every 
 import numpy as np
 import pandas as pd
 import pytest
+import strictness
 from hypothesis import settings
-from jaxtyping import install_import_hook
 
-install_import_hook("nodecast", "strictness.check_arrays")
+strictness.install("nodecast")
 
 import nodecast as nc
 from nodecast.cli import main
