@@ -21,7 +21,6 @@ Outcome = Float[np.ndarray, " origin"]
 Seen = Bool[np.ndarray, " origin"]
 
 # A trend is a cubic spline. Its pieces are local, so what it misses of a sudden shift stays in a few rows.
-DEGREE = 3
 ORIGINS_PER_PIECE, STEPS_PER_PIECE = 20, 20
 MOST_PIECES = (0, 1, 24)  # of each trend: a straight line, one cubic, and a supple curve
 OWN_TREND_ORIGINS = 75  # runs with fewer origins than this share one trend, in the time since their start
@@ -29,6 +28,7 @@ OWN_TREND_ORIGINS = 75  # runs with fewer origins than this share one trend, in 
 MOST_SEASONS, MOST_HARMONICS = 2, 6
 DRIFTING_HARMONICS, DRIFT_POWERS = 2, (1, 2)  # the first harmonics may grow or shift, by these powers of time
 PERIOD_SLACK, FREQUENCIES, MOST_SPECTRA = 0.04, 1024, 64
+STEPS_A_PART = 1000  # a longer history is transformed at fewer frequencies at a time
 
 PRICE_IF_NEEDED, PRICE_IF_POSSIBLE = 5.0, 2.0  # of a column in an information criterion: about Schwarz's, and Akaike's
 ROWS_PER_COLUMN = 2
@@ -86,8 +86,9 @@ def _spline(times: Float[np.ndarray, " origin"], most: int) -> Columns:
     pieces = int(min(len(times) / ORIGINS_PER_PIECE, np.ptp(times) / STEPS_PER_PIECE, most))
     if pieces == 0:  # too few times for a curve
         return np.column_stack([np.ones(len(times)), times - times.mean()])
-    knots = np.pad(np.linspace(times.min(), times.max(), pieces + 1), DEGREE, "edge")
-    return scipy.interpolate.BSpline.design_matrix(times, knots, DEGREE).toarray()
+    # B-splines on even knots, in closed form: importing scipy.interpolate takes longer than a small fit.
+    distances = np.abs(pieces * (times[:, None] - times.min()) / np.ptp(times) - np.arange(-1, pieces + 2))
+    return ((2 - distances).clip(0) ** 3 - 4 * (1 - distances).clip(0) ** 3) / 6
 
 
 def _waves(times: Float[np.ndarray, " origin"], season: int, frequency: float) -> Columns:
@@ -102,7 +103,13 @@ def _frequency(series: Series, scaling: Scaling, season: int) -> float:
     run = np.array([series.lengths.argmax()])
     end = Origins(series, run, series.lengths[run] - 1)
     history = end.past(np.arange(int(series.times[run[0], end.rows[0]])))
-    x = scipy.signal.detrend(np.nan_to_num(scaling.apply(history))[0, :, :MOST_SPECTRA, 0], axis=0)
+    x = np.nan_to_num(scaling.apply(history))[0, :, :MOST_SPECTRA, 0]
+    steps = np.arange(len(x), dtype=float)
+    x = partial_out(_spline(steps, 0), x)
     lowest, highest = 1 / ((1 + PERIOD_SLACK) * season + 0.5), 1 / ((1 - PERIOD_SLACK) * season - 0.5)
-    spectra = scipy.signal.zoom_fft(x, [lowest, highest], FREQUENCIES, fs=1, endpoint=True, axis=0)
-    return float(np.linspace(lowest, highest, FREQUENCIES)[(np.abs(spectra) ** 2).sum(1).argmax()])
+    frequencies = np.linspace(lowest, highest, FREQUENCIES)
+    powers = [
+        np.square(np.abs(np.exp(2j * np.pi * np.outer(some, steps)) @ x)).sum(1)
+        for some in np.array_split(frequencies, np.clip(len(x) // STEPS_A_PART, 1, FREQUENCIES))
+    ]
+    return float(frequencies[np.concatenate(powers).argmax()])
