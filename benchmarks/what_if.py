@@ -79,7 +79,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", default=list(SYSTEMS))
     parser.add_argument("--model", default="auto")
     parser.add_argument("--nodes", type=int, default=15)
-    parser.add_argument("--runs", type=int, default=20, help="to learn from")
+    parser.add_argument("--runs", type=int, default=10, help="to learn from")
     parser.add_argument("--noise", type=float, default=0.02, help="as a share of the spread")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
