@@ -53,7 +53,8 @@ def test_one_command_writes_every_target_and_a_report(invoke, tmp_path, config):
     text = Path(f"model-output/team-model/{ROUND}-team-model.csv").read_text()
     found = validate(text, config)
     assert len(found) == 5 * (3 + 3 + 3 + 1 + 1)  # places × (quantiles, samples and trends at 3 horizons, and peaks)
-    assert Path("week.html").stat().st_size
+    page = Path("week.html").read_text()
+    assert f"<h1>Round {ROUND}: wk inc fever</h1>" in page and '"node":"Cedra"' in page and '"node":"05"' not in page
 
     assert invoke(*words, "-o", "model-output/team-model", "--format", "parquet").returncode == 0
     written = pq.read_table(f"model-output/team-model/{ROUND}-team-model.parquet")

@@ -184,6 +184,20 @@ def test_anomalies_are_listed_and_ringed_in_a_browser(open_report, states, state
     assert page.locator("#chart .plot .ring").count() == 1
 
 
+def test_codes_get_their_names_in_a_browser(open_report, states, states_model):
+    values = states.values.copy()
+    values[0, -7:, 1], values[0, -4, 1] = 0, np.nan
+    faulty, names = replace(states, values=values), {"Texas": "<TX>", "Ohio": "OH"}
+    page = open_report(states_model, faulty, states_model.forecast(faulty), quantity="beds", node_names=names)
+    page.select_option("#node", label="<TX>")
+    wait_for_chart(page, "<TX>: beds")
+    assert column(page, "#sources") == ["OH"] and rows(page, "#anomalies")[0][:3:2] == ["<TX>", "dead, 6 rows"]
+    assert not re.search("Texas|Ohio", page.content())
+    for wrong, message in (({"Texas": "Utah"}, "would be called 'Utah'"), ({"Iowa": "IA"}, "Iowa")):
+        with pytest.raises(nc.NodecastError, match=message):
+            open_report(states_model, states, node_names=wrong)
+
+
 def test_equations_follow_the_node_in_a_browser(open_report):
     times = np.linspace(0, 6, 60)[:, None]
     starts = np.random.default_rng(0).uniform(1, 5, (5, 1, 2))

@@ -12,12 +12,14 @@ from nodecast.cli.options import (
     File,
     GraphFile,
     Metric,
+    Quantity,
     RelatedFiles,
     ReportPath,
     Scheduler,
     Seed,
     Text,
     Texts,
+    Title,
     Window,
     check_outputs,
     say,
@@ -46,6 +48,8 @@ def backtest(
     alone: Annotated[bool, Option(help="Whether to test if using other nodes helps.")] = True,
     style: Annotated[str, Option("--format", help="The forecasts' layout: table or nixtla.")] = "table",
     report: ReportPath = None,
+    title: Title = None,
+    quantity: Quantity = None,
     scheduler: Scheduler = None,
     window: Window = None,
     metric: Metric = None,
@@ -102,5 +106,11 @@ def backtest(
             }
             fitted = nc.fit(panel, horizon, window, name, metric, seed, **lessons)  # type: ignore[arg-type]
         nc.write_report(
-            report, fitted, panel, None if panel.roles.known else fitted.forecast(panel), result, title=file.name
+            report,
+            fitted,
+            panel,
+            None if panel.roles.known else fitted.forecast(panel),
+            result,
+            title=title or file.name,
+            quantity=quantity,
         )

@@ -16,11 +16,13 @@ from nodecast.cli.options import (
     Metric,
     ModelName,
     Output,
+    Quantity,
     RelatedFiles,
     ReportPath,
     Settings,
     Text,
     Texts,
+    Title,
     Window,
     check_outputs,
     with_reading,
@@ -39,6 +41,8 @@ def forecast(
     model: ModelName = None,
     saved: From = None,
     report: ReportPath = None,
+    title: Title = None,
+    quantity: Quantity = None,
     level: Annotated[
         list[float] | None, Option(help="An interval, in percent. Repeatable.", show_default="80, 95")
     ] = None,
@@ -108,5 +112,5 @@ def forecast(
     else:
         table = (result.to_nixtla if style == "nixtla" else result.to_frame)(level or LEVELS)
     if report:
-        nc.write_report(report, fitted, panel, result, title=file.name)
+        nc.write_report(report, fitted, panel, result, title=title or file.name, quantity=quantity)
     write_table(table, output)

@@ -18,6 +18,8 @@ Texts = list[str] | None
 File = Annotated[Path, Argument(help="A table: CSV, TSV, gzip, Parquet, Excel or .npy.", show_default=False)]
 Output = Annotated[Path | None, Option("--output", "-o", help="Where to write; standard output if left out.")]
 ReportPath = Annotated[Path | None, Option("--report", help="Also write an HTML report here.")]
+Title = Annotated[Text, Option(help="The report's heading.", show_default="the file's name")]
+Quantity = Annotated[Text, Option(help="What the report calls the values, such as 'weekly cases'.")]
 Horizon = Annotated[int, Option(min=1, help="How many steps to forecast.")]
 MODEL_NAMES = ", ".join([AUTO, *MODELS])
 ModelName = Annotated[Text, Option("--model", help=f"One of {MODEL_NAMES}.", show_default="auto")]

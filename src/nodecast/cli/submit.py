@@ -96,7 +96,16 @@ def submit(
     say(week.describe())
     submission = week.submission(fitted)
     if report:
-        nc.write_report(report, fitted, week.panel, submission.forecast, title=f"{file.name}, round {week.round_id}")
+        title = f"Round {week.round_id}: {week.quantity or file.name}"
+        nc.write_report(
+            report,
+            fitted,
+            week.panel,
+            submission.forecast,
+            title=title,
+            quantity=week.quantity,
+            node_names=week.node_names,
+        )
     if written:
         submission.write(written, style)
         say(f"Wrote {written}: {len(submission.typed):,} rows that meet {tasks.name}.")

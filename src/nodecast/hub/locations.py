@@ -28,6 +28,7 @@ class Locations:
     nodes: Int[np.ndarray, " place"]  # those that the hub knows
     codes: tuple[Any, ...]
     table: pd.DataFrame  # a row a place, and the columns that hold numbers
+    names: tuple[str, ...]  # for people to read; none if the table has no such column
 
     @classmethod
     def of(cls, rounds: Rounds, nodes: Sequence[str], source: PathLike | pd.DataFrame | None) -> Self:
@@ -38,14 +39,15 @@ class Locations:
         column = LOCATION if LOCATION in found else max(found, key=lambda name: len(found[name]), default=None)
         if column is None or not found[column]:
             if len(nodes) == 1 and column != LOCATION:
-                return cls(None, np.zeros(1, int), (None,), pd.DataFrame(index=[0]))
+                return cls(None, np.zeros(1, int), (None,), pd.DataFrame(index=[0]), ())
             known = f", such as {listed(_listed_for(rounds, column), 3)}" if column else ""
             raise NodecastError(
                 f"None of the nodes {listed(nodes, 3)} is one of the hub's locations{known}. Name them as the hub "
                 "does, or give a table with both names as --locations."
             )
         codes = tuple(found[column].values())
-        return cls(column, np.array(list(found[column])), codes, _numbers(cells, [str(code) for code in codes]))
+        rows = _rows(cells, [str(code) for code in codes])
+        return cls(column, np.array(list(found[column])), codes, _numbers(rows), _names(rows))
 
     @property
     def populations(self) -> Float[np.ndarray, " place"]:
@@ -92,12 +94,21 @@ def _codes(codes: list[Any], nodes: Sequence[str], cells: pd.DataFrame | None) -
     return found
 
 
-def _numbers(cells: pd.DataFrame | None, codes: list[str]) -> pd.DataFrame:
+def _rows(cells: pd.DataFrame | None, codes: list[str]) -> pd.DataFrame:
+    """The table's row for each code, under its header."""
     if cells is None:
         return pd.DataFrame(index=range(len(codes)))
     column = naming_column(cells, codes)
     rows = cells.drop(columns=column).set_axis(cells.iloc[0].drop(column).str.casefold(), axis=1)
     rows = rows.set_axis(positions(cells[column].tolist(), codes)).loc[:, ~rows.columns.duplicated()]
-    rows = rows[~rows.index.duplicated()].reindex(range(len(codes)))
+    return rows[~rows.index.duplicated()].reindex(range(len(codes)))
+
+
+def _names(rows: pd.DataFrame) -> tuple[str, ...]:
+    columns = (rows[header].fillna("") for header in rows if header.endswith("name"))
+    return next((tuple(names) for names in columns if names.is_unique and names.ne("").all()), ())
+
+
+def _numbers(rows: pd.DataFrame) -> pd.DataFrame:
     # These are whole numbers, so a comma marks thousands.
     return rows.map(lambda cell: pd.to_numeric(str(cell).replace(",", ""), errors="coerce")).dropna(axis=1, how="all")

@@ -18,6 +18,7 @@ from nodecast.hub.bands import Bands
 from nodecast.hub.calendar import Calendar, iso
 from nodecast.hub.check import check_submission
 from nodecast.hub.locations import Locations, usual_table
+from nodecast.hub.meanings import Meaning
 from nodecast.hub.plan import Choices, Entry, Planner
 from nodecast.hub.rows import Rows
 from nodecast.hub.submission import Submission, with_types
@@ -55,6 +56,20 @@ class HubRound:
         """To fit for: the steps to the last horizon. A peak's later steps need no fit of their own."""
         leads = [self.calendar.lead_of(date) for entry in self.entries for date in entry.dates.values()]
         return max(*leads, 1) if leads else USUAL_HORIZON
+
+    @property
+    def node_names(self) -> dict[str, str]:
+        """What the table of locations calls the nodes, for a report."""
+        nodes = [*self.panel.nodes, *map(str, self.groups)]
+        names = {nodes[node]: name for node, name in zip(self.locations.nodes, self.locations.names, strict=False)}
+        taken = set(nodes) - names.keys()
+        return {node: name for node, name in names.items() if name not in taken}
+
+    @property
+    def quantity(self) -> str | None:
+        """What the hub calls the data's values, if they are of one variable and in a target's own units."""
+        plain = [entry for entry in self.entries if entry.meaning is Meaning.VALUE and (entry.factors == 1).all()]
+        return plain[0].target.description if plain and len(self.panel.roles.targets) == 1 else None
 
     def submission(self, model: Model) -> Submission:
         """Checked against `tasks.json`."""

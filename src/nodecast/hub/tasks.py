@@ -57,6 +57,7 @@ class Target:
     units: str
     step_ahead: bool
     time_unit: str | None
+    description: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,4 +184,5 @@ def _target(config: dict[str, Any]) -> Target:
         str(config.get("target_units", "")),
         bool(config["is_step_ahead"]),
         config.get("time_unit"),
+        str(config.get("target_name") or config["target_id"]),
     )

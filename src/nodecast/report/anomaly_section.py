@@ -14,6 +14,7 @@ from nodecast.panel import Panel
 from nodecast.pipeline.model import Model
 from nodecast.pipeline.watching.anomalies import RATE
 from nodecast.report.curves import steps_of
+from nodecast.report.labels import Labels
 from nodecast.report.moves import KEYS
 from nodecast.report.wording import time_texts
 
@@ -28,7 +29,7 @@ class Anomalies:
     stretches: pd.DataFrame  # the latest first
 
     @classmethod
-    def of(cls, model: Model, history: Panel, most_rows: int) -> Self | None:
+    def of(cls, model: Model, history: Panel, most_rows: int, labels: Labels) -> Self | None:
         """None if there are none, or if the history is too short or too wide to judge here."""
         series = len(history.runs) * len(history.nodes) * len(history.roles.targets)
         if series > MOST_JUDGED_SERIES:
@@ -43,7 +44,7 @@ class Anomalies:
             return None
         stretches = _stretches(cells, recent)
         stretches = stretches[stretches["current"] | (stretches["probability"] <= earlier_rate)]
-        return cls(int(recent.lengths.max()), stretches) if len(stretches) else None
+        return cls(int(recent.lengths.max()), labels.on(stretches)) if len(stretches) else None
 
     @property
     def current(self) -> list[dict[str, Any]]:
@@ -59,13 +60,17 @@ def _latest(panel: Panel, count: int) -> Panel:
 
 
 def _stretches(cells: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """Cells of one series and kind that follow each other, with the `value` and `expected` of the first."""
+    """Cells of one series and kind in a row, blanks aside, with the `value` and `expected` of the first."""
     sole = {"run": panel.runs[0], "variable": panel.roles.targets[0]}
     cells = cells.assign(**{name: label for name, label in sole.items() if name not in cells})
     runs, times = pd.Index(panel.runs).get_indexer(cells["run"]), as_times(cells["time"])[0]
     rows = np.sum(panel.times[runs] < times[:, None], 1)
+    nodes, variables = (
+        pd.Index(panel.nodes).get_indexer(cells["node"]),
+        pd.Index(panel.variables).get_indexer(cells["variable"]),
+    )
     cells = cells.assign(
-        row=rows,
+        row=np.where(cells["kind"] == "silent", rows, panel.mask.cumsum(1)[runs, rows, nodes, variables]),
         step=steps_of(panel.axis, times),
         time=time_texts(panel.axis.labels(times), panel.axis),
         current=rows == panel.lengths[runs] - 1,

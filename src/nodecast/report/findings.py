@@ -12,6 +12,7 @@ from nodecast.analysis.comparison import lead_in_words
 from nodecast.analysis.saved import saved_label
 from nodecast.analysis.scores import POOR_COVERAGE
 from nodecast.pipeline.model import Model
+from nodecast.report.labels import Labels
 from nodecast.report.wording import joined, percent
 
 NAIVE = "last-value"
@@ -27,14 +28,14 @@ class Findings:
     scores: list[dict[str, Any]]
 
     @classmethod
-    def of(cls, backtest: Backtest, model: Model | None = None) -> Self:
+    def of(cls, backtest: Backtest, model: Model | None = None, labels: Labels | None = None) -> Self:
         scores, ranking = backtest.scores_by("variable"), backtest.comparison["model"].tolist()
         preferred = [saved_label(model), model.name] if model else []
         own = next(name for name in [*preferred, *scores["model"]] if name in ranking)
         scope, lead, coverage = backtest.conclusion.partition(lead_in_words(backtest.comparison, backtest.metric))
         headline, _, chance = lead.partition(". ")
         failures = [f"{name} failed, and is left out. In {why}" for name, why in backtest.failures.items()]
-        cautions = [*failures, coverage.strip(), *_poor_nodes(backtest, own)]
+        cautions = [*failures, coverage.strip(), *_poor_nodes(backtest, own, labels or Labels())]
         scores = scores.assign(
             ratio=against_naive(scores, backtest.metric, ["variable"]),
             rank=scores["model"].map(ranking.index),
@@ -55,8 +56,8 @@ def against_naive(scores: pd.DataFrame, metric: str, keys: list[str]) -> pd.Seri
     return scores[metric] / naive.groupby([scores[key] for key in keys]).transform("max")
 
 
-def _poor_nodes(backtest: Backtest, model: str) -> list[str]:
-    scores, sentences = backtest.scores_by("variable", "node").query("model == @model"), []
+def _poor_nodes(backtest: Backtest, model: str, labels: Labels) -> list[str]:
+    scores, sentences = labels.on(backtest.scores_by("variable", "node").query("model == @model")), []
     poor = scores[(scores["cover95"] <= POOR_AT_A_NODE) & (scores["cells"] >= FEWEST_AT_A_NODE)]
     for variable, rows in poor.sort_values("cover95", kind="stable").groupby("variable"):
         whose = f"{model} for {variable}" if scores["variable"].nunique() > 1 else model

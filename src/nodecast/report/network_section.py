@@ -10,16 +10,17 @@ import numpy as np
 from nodecast.errors import NodecastError
 from nodecast.panel import Panel
 from nodecast.pipeline.model import Model
+from nodecast.report.labels import Labels
 from nodecast.report.network_layout import layout, telling_links
 from nodecast.report.rendering import gathered_notes
 
 MOST_MAPPED_NODES, MOST_MAPPED_LINKS = 120, 600  # beyond these, the page draws only a node's own links
 
 
-def network_section(model: Model, history: Panel, totals: tuple[str, ...]) -> dict[str, Any] | None:
+def network_section(model: Model, history: Panel, totals: tuple[str, ...], labels: Labels) -> dict[str, Any] | None:
     with gathered_notes():  # the graph holds its own note
         try:
-            graph = model.network(history)
+            graph = nx.relabel_nodes(model.network(history), labels.node)
         except NodecastError:
             return None
     links, found = telling_links(graph)
@@ -32,7 +33,7 @@ def network_section(model: Model, history: Panel, totals: tuple[str, ...]) -> di
         "found": found,
         "latent": latent,
         "given": "given" in links,
-        "totals": totals,
+        "totals": [labels.node(node) for node in totals],
         "run": history.runs[0] if latent and len(history.runs) > 1 else None,
         "note": graph.graph["note"],
         "links": links.round({"stability": 2}).replace(np.nan, None).to_dict("records"),

@@ -10,6 +10,7 @@ from nodecast.mechanism.links import FOUND
 from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.model import Model
 from nodecast.report.findings import Findings
+from nodecast.report.labels import Labels
 from nodecast.report.moves import moves_table
 from nodecast.report.rendering import gathered_notes, render
 from nodecast.report.summary import summaries
@@ -22,7 +23,7 @@ MOST_FANS, MOST_LAWS = 6, 10  # nodes
 
 def model_html(model: Model) -> str:
     links = None if model.links is None else int((model.links.stability >= FOUND).sum())
-    return render("notebook.html", shown="model", model=model, links=links, most_laws=MOST_LAWS)
+    return render("notebook.html", shown="model", model=model, labels=Labels(), links=links, most_laws=MOST_LAWS)
 
 
 def forecast_html(forecast: Forecast) -> str:

@@ -12,8 +12,8 @@ from nodecast.panel import Panel
 from nodecast.pipeline.forecast import Forecast
 from nodecast.report.curves import BOUNDS, backtest_charts, forecast_charts, history_rows
 from nodecast.report.findings import against_naive
+from nodecast.report.labels import Labels
 from nodecast.report.moves import KEYS
-from nodecast.report.wording import quantity
 
 MOST_SERIES = 5000
 MOST_VALUES = 5_000_000  # of a forecast and its history, so that a long horizon leaves the page quick
@@ -30,11 +30,13 @@ def shown_series(table: pd.DataFrame, forecast: Forecast | None) -> pd.DataFrame
     return table.iloc[np.lexsort([ranks, table["direction"] == 0])[:most]].sort_index()
 
 
-def series_data(series: pd.DataFrame, history: Panel, forecast: Forecast | None, truth: Panel | None) -> dict[str, Any]:
+def series_data(
+    series: pd.DataFrame, history: Panel, forecast: Forecast | None, truth: Panel | None, labels: Labels
+) -> dict[str, Any]:
     return {
         "kind": "history" if forecast is None else "what-if" if forecast.baseline else "forecast",
-        "series": records(series.filter(SERIES_FIELDS).reset_index(names="id")),
-        "quantities": [[name, quantity(history.roles, name)] for name in history.roles.targets],
+        "series": records(labels.on(series).filter(SERIES_FIELDS).reset_index(names="id")),
+        "quantities": list(labels.quantities.items()),
         "severalRuns": len(history.runs) > 1,
         "forecast": forecast_charts(series, history, forecast, truth),
     }

@@ -16,14 +16,10 @@ function makeAnomalyList(data, redraw) {
     },
     data.quantities.length > 1 && {...text("Variable", "variable"), style: "text name"},
     data.severalRuns && {...text("Run", "run"), style: "text name"},
-    {title: "From", value: row => row.first, cell: row => row.start},
+    {title: "From", style: "date", value: row => row.first, cell: row => row.start},
     {...text("Kind", "kind"), cell: row => (row.count > 1 ? `${row.kind}, ${exact(row.count)} rows` : row.kind)},
     {title: "Value", cell: row => valueOf(row)(row.value)},
-    {
-      title: "Expected",
-      style: "minor",
-      cell: row => valueOf(row)(["high", "low"].includes(row.kind) ? row.expected : null),
-    },
+    {title: "Expected", cell: row => valueOf(row)(row.expected)},
   ].filter(Boolean);
   makeTable(byId("anomaly-list"), {columns, words: row => [row.node, row.kind], things: "anomalies"}).show(
     data.anomalies,

@@ -71,14 +71,16 @@ function numbersTable(clock, at, name, series) {
   const rows = rowsFrom(clock.origins[0] + 1, clock.steps.length);
   const has = curve => rows.some(row => known(at(curve, row)));
   const columns = [
+    ["Time", row => clock.labels[row], "date"],
     [name[0].toUpperCase() + name.slice(1), row => text(at("forecast", row))],
-    ...[80, 95].map(level => [`${level}% interval`, row => interval(at, row, level, text)]),
+    ["80% interval", row => interval(at, row, 80, text)],
+    ["95% interval", row => interval(at, row, 95, text), "minor"],
     has("baseline") && ["Baseline", row => text(at("baseline", row))],
     has("difference") && ["Difference", row => signed(at("difference", row), series.whole)],
     has("truth") && ["What happened", row => text(at("truth", row))],
   ].filter(Boolean);
-  const cells = (tag, texts) => texts.map(content => html(tag, {}, content));
-  const line = row => html("tr", {}, cells("td", [clock.labels[row], ...columns.map(([, cell]) => cell(row))]));
-  const head = html("tr", {}, cells("th", ["Time", ...columns.map(([title]) => title)]));
-  return html("table", {}, html("thead", {}, head), html("tbody", {}, rows.map(line)));
+  const line = row => columns.map(([, cell, style]) => html("td", {class: style}, cell(row)));
+  const head = columns.map(([title, , style]) => html("th", {class: style}, title));
+  const body = rows.map(row => html("tr", {}, line(row)));
+  return html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body));
 }
