@@ -2,6 +2,8 @@
 
 python benchmarks/laws.py pysindy         # slopes and links, beside PySINDy; needs the extra `bench`
 python benchmarks/laws.py consequences    # equilibria, return times and keystones
+python benchmarks/laws.py nothing         # how often a law is found in series that have none
+python benchmarks/laws.py speed           # 15 and 200 nodes
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ import nodecast as nc
 
 NODES, RUNS, TEST_RUNS, STEPS, NOISE, SOURCES = 8, 10, 4, 50, 0.02, 2
 NAMES = [f"n{node}" for node in range(NODES)]
-SEED, CONSEQUENCE_SEEDS = 0, (3, 4, 5)
+SEED, CONSEQUENCE_SEEDS, NOTHING_SEEDS = 0, (3, 4), (0, 1)
 LONG_RUN = 60  # times a run's duration
 THRESHOLDS = np.geomspace(0.002, 1, 12)
 SMOOTHING_WINDOWS, WEAK_WIDTHS, WEAK_WINDOWS = (5, 11), (0.06, 0.15), 50  # rows; shares of a run; windows a run
@@ -40,7 +42,7 @@ class System:
     starts: tuple[float, float]
     duration: float
     signed: bool = False
-    settles: bool = True  # in one equilibrium from every start, also with a node at zero
+    settles: bool = True  # whether it is known to have one equilibrium from every start, also with a node at zero
 
 
 SYSTEMS = {
@@ -49,11 +51,15 @@ SYSTEMS = {
     "Hill repression": System(lambda x, r: 0.2 - r * x, lambda x, y: 0.5 / (0.5 + y**3), (0, 2.5), 4),
     "Holling": System(lambda x, r: x * (r - x), lambda x, y: 0.6 * x * y / (0.7 + y), (0.1, 2.5), 4, signed=True),
     "tanh units": System(lambda x, r: 0.3 - r * x, lambda x, y: 0.8 * np.tanh(y), (-3, 3), 4, signed=True),
-    # The library of `equations` lacks these two.
     "Gompertz": System(
         lambda x, r: x * (r - 1 - np.log(x)), lambda x, y: 0.3 * x * np.log(y), (0.1, 3), 4, signed=True, settles=False
     ),
     "lagged phases": System(lambda x, r: r, lambda x, y: 0.5 * np.sin(y - x - 0.6), (0, 6.3), 5, settles=False),
+    # No setting of `equations` was chosen on these two. Its library has the first, and lacks the second.
+    "cross-feeding": System(lambda x, r: 0.1 - r * x**2, lambda x, y: 0.9 * y / (0.4 + y), (0.1, 3), 3, settles=False),
+    "bounded confidence": System(
+        lambda x, r: 0.3 * (r - 1 - x), lambda x, y: (y - x) * np.exp(-((y - x) ** 2) / 2), (-3, 3), 5, settles=False
+    ),
 }
 
 
@@ -118,6 +124,7 @@ def pysindy_libraries() -> Iterator[Any]:
         [powers[0], lambda x: 1 / (1 + x**2), lambda x: 1 / (1 + np.abs(x) ** 3)],
         [*powers, lambda x, y: x * y / (1 + np.abs(y)), lambda x, y: x * y / (1 + np.abs(x))],
         [powers[0], lambda x: np.tanh(x)],
+        [*powers, lambda x: x / (1 + np.abs(x))],
         [powers[0], lambda x: x * _log(x), lambda x, y: x * _log(y), lambda x, y: y * _log(x)],
         [lambda x, y: np.sin(y - x), lambda x, y: np.cos(y - x)],
     ):
@@ -173,6 +180,7 @@ def beside_pysindy() -> None:
         rows[name] = pd.concat(
             {"equations": pd.Series(with_nodecast(experiment)), "PySINDy": pd.Series(with_pysindy(experiment))}
         )
+        print(name, *rows[name].round(3), file=sys.stderr)
     table = pd.DataFrame(rows).T
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     print(table.round(3).to_string())
@@ -204,9 +212,42 @@ def consequences() -> None:
     print(pd.DataFrame(rows).T.astype(float).groupby(level=0, sort=False).mean().round(3).to_string())
 
 
+def without_a_law(rng: np.random.Generator, runs: int, rows: int) -> dict[str, np.ndarray]:
+    """Series that do not act on each other."""
+    times, noise = np.arange(rows)[:, None], rng.standard_normal((runs, rows, NODES))
+    sizes, phases = rng.uniform(0.5, 1.5, NODES), rng.uniform(0, 2 * np.pi, NODES)
+    return {
+        "noise": 20 + noise,
+        "random walks": 50 + noise.cumsum(1),
+        "trends": 20 + 30 * sizes * (times / rows) ** sizes[::-1] + noise,
+        "a shared season": 20 + 8 * sizes * np.sin(times / 2.7 + phases) + noise,
+        "seasonal counts": rng.poisson(20 * sizes * np.exp(np.sin(times / 4 + phases / 6)), noise.shape),
+    }
+
+
+def nothing() -> None:
+    for seed, (runs, rows) in zip(NOTHING_SEEDS, ((1, 150), (5, 40)), strict=True):
+        for name, values in without_a_law(np.random.default_rng(seed), runs, rows).items():
+            model = nc.fit(nc.Panel.from_array(values.astype(float)), 10, model="equations", progress=False)
+            print(f"{name}, {runs} x {rows} rows: {model.law.found}, {model.forecaster.verdict.ratio:.3f}", flush=True)
+
+
+def speed() -> None:
+    for nodes in (15, 200):
+        web = nc.simulate("food-web", nodes=nodes, runs=8, steps=40, duration=10, sensor_noise=0.03, p=1.5 / nodes)
+        started = time.process_time()
+        model = nc.fit(web, 10, model="equations", progress=False)
+        seconds, true = time.process_time() - started, (web.links[0] + web.links[0].T).toarray() > 0
+        terms = model.law.terms.query("source != ''")
+        found = sum(true[web.nodes.index(row.node), web.nodes.index(row.source)] for row in terms.itertuples())
+        print(
+            f"{nodes} nodes: {seconds:.0f} CPU s, {found} of {true.sum()} links, {len(terms) - found} false", flush=True
+        )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # PySINDy warns at each threshold that leaves an equation empty
-    commands = {"pysindy": beside_pysindy, "consequences": consequences}
+    commands = {"pysindy": beside_pysindy, "consequences": consequences, "nothing": nothing, "speed": speed}
     if len(sys.argv) != 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]]()

@@ -1,7 +1,5 @@
 """From a table to a law and what follows from it, by library and by command."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,12 +74,14 @@ def test_the_commands_give_what_the_library_does(model, saved, invoke, tmp_path)
     assert (tmp_path / "law.tex").read_text() == model.law.latex()
     invoke("equations", saved, "-o", "terms.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "terms.parquet"), model.law.terms)
-    result = invoke("equilibria", saved, "--set", "food=1")
-    assert "food at 1" in result.stderr and "1. Stable" in result.stderr
-    first = pd.read_csv(io.StringIO(result.stdout)).query("equilibrium == 1")
-    assert list(first["value"]) == pytest.approx(list(model.equilibria({"food": 1})[0].state["value"]))
-    ranking = pd.read_csv(io.StringIO(invoke("keystones", saved, "--set", "hare:food=1", "--duration", 5).stdout))
-    pd.testing.assert_frame_equal(ranking, model.keystones({("hare", "food"): 1}, 5))
+    shown = invoke("equilibria", saved, "--set", "food=1", "-o", "rests.csv").stderr
+    rest = model.equilibria({"food": 1})[0].state["value"]
+    assert shown.startswith("1. Stable") and "food at 1" in shown and f"hare {rest[0]:.4g}" in " ".join(shown.split())
+    assert list(pd.read_csv("rests.csv").query("equilibrium == 1")["value"]) == pytest.approx(list(rest))
+    shown = invoke("keystones", saved, "--set", "hare:food=1", "--duration", 5, "-o", "ranking.csv").stderr
+    ranking = model.keystones({("hare", "food"): 1}, 5)
+    pd.testing.assert_frame_equal(pd.read_csv("ranking.csv"), ranking)
+    assert shown.splitlines()[1].split()[:2] == [ranking["node"][0], f"{ranking['effect'][0]:.4g}"]
 
 
 @pytest.mark.parametrize(

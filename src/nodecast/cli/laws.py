@@ -12,7 +12,6 @@ from nodecast.cli.options import (
     FitSeed,
     From,
     GraphFile,
-    Output,
     Settings,
     Text,
     Texts,
@@ -27,6 +26,7 @@ MODEL_SUFFIX, LATEX_SUFFIX = ".nodecast", ".tex"
 Source = Annotated[
     Path | None, Argument(help=f"A table to find the law in, or a saved {MODEL_SUFFIX} model.", show_default=False)
 ]
+Table = Annotated[Path | None, Option("--output", "-o", help="Also write a table, with every digit.")]
 LawModel = Annotated[Text, Option("--model", help="equations or auto.", show_default="equations")]
 Held = Annotated[
     Texts,
@@ -59,17 +59,14 @@ def equations(
             scratch.write_text(law.latex(), encoding="utf-8")
     elif output:
         write_table(law.terms, output)
-    if output:
-        say(str(law))  # the output may be standard output itself
-    else:
-        print(law)
+    _show(str(law), output)
 
 
 @with_reading
 def equilibria(
     reading: dict[str, Any],
     file: Source = None,
-    output: Output = None,
+    output: Table = None,
     held: Held = None,
     saved: From = None,
     model: LawModel = None,
@@ -78,23 +75,23 @@ def equilibria(
     graph: GraphFile = None,
 ) -> None:
     """List the found law's states of rest, with their stability and return times."""
-    from nodecast.pipeline.law.consequences import equilibria_table
+    from nodecast.pipeline.law.consequences import equilibria_table, equilibria_text
     from nodecast.report.tables import write_table
 
     levels = _levels(held)
     fitted = _model(file, saved, FitFlags(model=model, seed=seed, option=option, graph=graph), reading, output)
     covariates = _by_place(levels, fitted)
     found = fitted.equilibria(covariates)
-    say(fitted.law.conditions(covariates))
-    say("\n".join(f"{number}. {each}" for number, each in enumerate(found, 1)) or "No equilibrium is near the data.")
-    write_table(equilibria_table(found), output)
+    if output:
+        write_table(equilibria_table(found), output)
+    _show(f"{equilibria_text(found)}\n\n{fitted.law.conditions(covariates)}", output)
 
 
 @with_reading
 def keystones(
     reading: dict[str, Any],
     file: Source = None,
-    output: Output = None,
+    output: Table = None,
     duration: Annotated[
         float | None, Option(help="Average over this span, in the data's time.", show_default="the long run")
     ] = None,
@@ -106,14 +103,21 @@ def keystones(
     graph: GraphFile = None,
 ) -> None:
     """Rank the nodes by how far the found law moves the others when each is removed."""
+    from nodecast.pipeline.law.consequences import keystones_text
     from nodecast.report.tables import write_table
 
     levels = _levels(held)
     fitted = _model(file, saved, FitFlags(model=model, seed=seed, option=option, graph=graph), reading, output)
     covariates = _by_place(levels, fitted)
     ranking = fitted.keystones(covariates, duration)
-    say(fitted.law.conditions(covariates))
-    write_table(ranking, output)
+    if output:
+        write_table(ranking, output)
+    _show(f"{keystones_text(ranking)} {fitted.law.conditions(covariates)}", output)
+
+
+def _show(text: str, output: Path | None) -> None:
+    """The output may be standard output itself."""
+    (say if output else print)(text)
 
 
 def _model(

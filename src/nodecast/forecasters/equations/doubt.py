@@ -61,9 +61,9 @@ def _resampled(last: Round, errors: np.ndarray, rng: np.random.Generator) -> tup
     kept, expected = np.zeros((2, len(last.vector)))
     for shares in FOLDS * rng.dirichlet(np.ones(FOLDS), RESAMPLES):
         selection = last.select(np.tensordot(shares, last.folded, 1), last.filter.counts)
-        kept += last.by_parameter(selection.kept, True) / RESAMPLES
+        kept += last.by_parameter(selection.kept, True)
         chances = scipy.special.expit(selection.merit / 2)
         expected += last.by_parameter(chances * selection.values, 0.0) * last.deviations / RESAMPLES
     sparse = np.pad(np.isfinite(last.prices[0]), (0, len(kept) - last.design.weights))
     signs = scipy.special.erf(np.abs(last.vector) / np.maximum(errors, np.finfo(float).tiny) / np.sqrt(2))
-    return np.where(sparse, kept, signs).clip(0, 1), expected
+    return np.where(sparse, kept / RESAMPLES, signs).clip(0, 1), expected

@@ -15,7 +15,9 @@ from nodecast.mechanism.equilibria import FLAT, STABLE, UNSTABLE, Rest
 from nodecast.mechanism.motion import DEVIATIONS, Motion
 from nodecast.mechanism.removal import remove_each
 from nodecast.pipeline.law.naming import Naming
+from nodecast.pipeline.law.text import printable
 
+DIGITS = 4  # for reading
 SUMMARY = ("stability", "chance_stable", "return_time", "period", "within_data", "isolated")
 
 
@@ -85,6 +87,32 @@ def equilibria_table(equilibria: Sequence[Equilibrium]) -> pd.DataFrame:
     ]
     columns = ["equilibrium", "node", "variable", "value", "lo-95", "hi-95", *SUMMARY]
     return pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+
+
+def equilibria_text(equilibria: Sequence[Equilibrium]) -> str:
+    """A sentence for each, then their states side by side, with intervals for the first."""
+    if not equilibria:
+        return "No equilibrium is near the data."
+    first = equilibria[0].state
+    table = first[["node", "variable"][: 1 + (first["variable"].nunique() > 1)]].copy()
+    for number, each in enumerate(equilibria, 1):
+        table[f"state {number}"] = each.state["value"]
+        if number == 1:
+            table[["lo-95", "hi-95"]] = first[["lo-95", "hi-95"]]
+    sentences = "\n".join(f"{number}. {each}" for number, each in enumerate(equilibria, 1))
+    return f"{sentences}\n\n{_for_reading(table)}"
+
+
+def keystones_text(ranking: pd.DataFrame) -> str:
+    return (
+        f"{_for_reading(ranking)}\n\nWithout each node, 'effect' is the others' mean change as a share of their usual "
+        "sizes, 'lost' counts those that die out, and 'change' is that of the one most moved."
+    )
+
+
+def _for_reading(table: pd.DataFrame) -> str:
+    names = {column: table[column].map(printable) for column in table.select_dtypes(exclude="number")}
+    return table.assign(**names).to_string(index=False, na_rep="", float_format=f"{{:.{DIGITS}g}}".format)
 
 
 def keystones_table(motion: Motion, naming: Naming, steps: float | None) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from nodecast.mechanism.removal import dies_out
 from nodecast.pipeline.law import text
 from nodecast.pipeline.law.consequences import Equilibrium, keystones_table
 from nodecast.pipeline.law.moving import Covariates, known_values, motion_of
-from nodecast.pipeline.law.naming import Naming, time_unit
+from nodecast.pipeline.law.naming import PLAIN_UNIT, Naming, time_unit
 from nodecast.pipeline.law.parts import Equation, equations_of
 from nodecast.pipeline.law.record import FoundLaw, LawRecord
 from nodecast.pipeline.schema import Schema
@@ -137,7 +137,8 @@ class LawReading:
             else f"{name} at {values.min():g} to {values.max():g} by node"
             for name, values in zip(names, known.T, strict=True)
         ]
-        return f"A time of 1 is one {self.time_unit}." + (f" Held fixed: {', '.join(held)}." if held else "")
+        unit = "the data's own unit" if self.time_unit == PLAIN_UNIT else f"{self.time_unit}s"
+        return f"Times are in {unit}." + (f" Held fixed: {', '.join(held)}." if held else "")
 
     def __repr__(self) -> str:
         if not self.found:

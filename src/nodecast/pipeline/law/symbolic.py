@@ -9,7 +9,7 @@ import sympy
 
 from nodecast.forecasters.equations.formula import Functions, evaluate
 from nodecast.pipeline.law.parts import Equation, Estimate, Part
-from nodecast.pipeline.law.text import MOST_DIGITS, rounded
+from nodecast.pipeline.law.text import MOST_DIGITS, printable, rounded
 
 ON_SYMBOLS: Functions = {
     "abs": sympy.Abs,
@@ -56,7 +56,7 @@ def latex(equations: Sequence[Equation], legend: Sequence[str]) -> str:
         terms[0] = terms[0].removeprefix("+ ")
         lines = [" ".join(terms[first : first + TERMS_A_LINE]) for first in range(0, len(terms), TERMS_A_LINE)]
         rows.append(rf"\frac{{d\,{_as_text(equation.symbol)}}}{{dt}} &= " + " \\\\\n  &\\quad ".join(lines))
-    comments = "".join(f"% {_printable(sentence)}\n" for sentence in legend)
+    comments = "".join(f"% {printable(sentence)}\n" for sentence in legend)
     return comments + "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}\n"
 
 
@@ -71,8 +71,4 @@ def _signed(part: Part) -> str:
 
 
 def _as_text(name: str) -> str:
-    return r"\text{" + "".join(LATEX_ESCAPES.get(character, character) for character in _printable(name)) + "}"
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return r"\text{" + "".join(LATEX_ESCAPES.get(character, character) for character in printable(name)) + "}"

@@ -31,6 +31,10 @@ def shown(name: str) -> str:
     return name if name.isidentifier() else repr(name)
 
 
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 def line(equation: Equation) -> str:
     terms = [
         (rounded(part.weight), f"({_term(part)})" if _is_sum(part.formula) else _term(part)) for part in equation.parts
