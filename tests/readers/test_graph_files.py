@@ -84,6 +84,9 @@ def test_text(text, tmp_path):
 WRITERS = {
     "graphml": lambda path: nx.write_graphml(GRAPH, path),
     "gml": lambda path: nx.write_gml(GRAPH, path),
+    "net": lambda path: nx.write_pajek(GRAPH, path),
+    "adjlist": lambda path: nx.write_adjlist(nx.relabel_nodes(GRAPH, NODES.index), path),
+    "dense.npz": lambda path: np.savez(path, roads=MATRIX.to_numpy()),
     "xlsx": MATRIX.to_excel,
     "parquet": TABLE.to_parquet,
     "npy": lambda path: np.save(path, MATRIX.to_numpy()),
@@ -105,6 +108,35 @@ def test_an_undirected_graph_goes_both_ways_and_a_zero_rules_out():
     matrix[0, 2], matrix[2, 0] = 1, 0
     for graph in ([("Vas", "Pest", 1), ("Pest", "Vas", 0)], matrix):
         assert understood(graph) == [{("Vas", "Pest")}, {("Pest", "Vas")}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Vas,Pest,Zala\nPest,Vas\nZala,Vas\nFejér\n",
+        "Vas\tpp\tPest\tZala\nPest\tpp\tVas\nZala\tpp\tVas\n",
+        'county,neighbours\nVas,"Pest, Zala"\nPest,Vas\nZala,Vas\n',
+        "Source,Target,Type,Id,Weight\nVas,Pest,Undirected,0,1\nZala,Vas,Undirected,1,2\n",
+    ],
+)
+def test_a_row_may_hold_several_links(text, tmp_path):
+    (tmp_path / "graph.txt").write_bytes(text.encode())
+    assert understood(tmp_path / "graph.txt")[0] == {("Vas", "Pest"), ("Vas", "Zala"), ("Pest", "Vas"), ("Zala", "Vas")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Vas\tGyőr\tActivation\t1234\nGyőr\tPest\tRepression\t77\n",
+        "Vas\tactivates\tGyőr\nGyőr\tinhibits\tPest\n",
+        "Vas -> Győr\nGyőr -| Pest\n",
+        "tf,target,sign\nVas,Győr,+\nGyőr,Pest,-\n",
+        "tf,target,sign\nVas,Győr,1\nGyőr,Pest,-1\n",
+    ],
+)
+def test_words_give_signs(text, tmp_path):
+    (tmp_path / "graph.txt").write_bytes(text.encode())
+    assert read_graph(tmp_path / "graph.txt", NODES, NODES).strengths.tolist() == [1, -1]
 
 
 def test_numbers_are_names_where_they_can_be_and_else_places():

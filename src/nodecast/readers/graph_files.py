@@ -19,8 +19,8 @@ from nodecast.readers.header import split
 
 SEPARATORS = ("\t", ";", ",", "|")
 SAMPLED_LINES = 50
-NETWORKX_READERS = {".graphml": "read_graphml", ".gml": "read_gml", ".gexf": "read_gexf"}
-UNREAD = (".pkl", ".pickle", ".gpickle", ".json", ".rds", ".mat", ".shp", ".xls")
+NETWORKX_READERS = {".graphml": "read_graphml", ".gml": "read_gml", ".gexf": "read_gexf", ".net": "read_pajek"}
+UNREAD = (".pkl", ".pickle", ".gpickle", ".json", ".rds", ".mat", ".shp", ".xls", ".dot", ".gv")
 # As networkx.write_edgelist ends a line.
 ATTRIBUTES, WEIGHT = re.compile(r"\{.*\}$"), re.compile(r"'weight': (?:np\.\w+\()?([-+.\deE]+)")
 
@@ -32,16 +32,17 @@ def open_graph(file: Path) -> Any:
         raise NodecastError(f"A {suffix} file is not read. Save the graph as an edge list, a matrix or GraphML.")
     if suffix in NETWORKX_READERS:
         return _read_networkx(file, NETWORKX_READERS[suffix])
-    if suffix == ".npy":
-        return np.load(file)
-    if suffix == ".npz":
-        return scipy.sparse.load_npz(file)
+    if suffix in (".npy", ".npz"):
+        return _read_array(file)
     if suffix in (".parquet", ".pq"):
         return grid_of_frame(pd.read_parquet(file))
     if suffix in (".xlsx", ".xlsm"):
         cells = pd.read_excel(file, header=None, dtype=object, keep_default_na=False)
         return as_grid(cells.set_axis(cells.index + 1))
-    return _read_text(file)
+    grid = _read_text(file)
+    if suffix == ".adjlist":  # its numbers are nodes, and never weights
+        return {source: [target for target in targets if target] for source, *targets in grid.to_numpy()}
+    return grid
 
 
 def grid_of_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -66,6 +67,17 @@ def as_grid(cells: pd.DataFrame) -> pd.DataFrame:
         raise NodecastError("The graph is empty. Give a source and a target on each row, or a matrix.")
     grid = grid.iloc[:, columns[0] : columns[-1] + 1][filled.any(axis=1)]
     return grid.set_axis(range(grid.shape[1]), axis=1)
+
+
+def _read_array(file: Path) -> Any:
+    try:
+        content = np.load(file)
+    except ValueError:
+        raise NodecastError("This is not an array of numbers. Save the matrix with numpy.save.") from None
+    if isinstance(content, np.ndarray):
+        return content
+    with content:
+        return content[content.files[0]] if len(content.files) == 1 else scipy.sparse.load_npz(file)
 
 
 def _read_networkx(file: Path, reader: str) -> Any:

@@ -17,7 +17,9 @@ from nodecast.readers.options import Options
 
 SOURCE_WORDS = ("source", "from", "src", "origin", "regulator", "tf", "sender", "parent")
 TARGET_WORDS = ("target", "to", "dst", "dest", "destination", "receiver", "child")
-WEIGHT_WORDS = ("weight", "value", "strength", "link", "linked", "edge", "flow")
+WEIGHT_WORDS = ("weight", "value", "strength", "link", "linked", "edge", "flow", "sign")
+# A link's sign, as databases of regulation write it.
+PROMOTING, INHIBITING = r"\+|->|(?:activat|stimulat|positive).*", r"[-−]\|?|(?:repress|inhibit|negative).*"
 WIDEST_NUMERIC_LIST = 3  # a square of numbers with more columns is a matrix
 
 
@@ -86,17 +88,47 @@ def _listed_links(grid: pd.DataFrame, nodes: Sequence[str]) -> pd.DataFrame:
     first = [grid.iloc[0, source], grid.iloc[0, target]]
     header = np.all(positions(first, nodes) < 0) and not all(map(looks_numeric, first))
     rows = grid.iloc[1:] if header else grid
-    if (gaps := (rows[[source, target]] == "").any(axis=1)).any():
-        raise NodecastError(f"Line {gaps.idxmax()} of the graph lacks a source or a target. Give both, or delete it.")
     if header and "stability" in words:  # as `nodecast network` writes it
         rows = rows[_numbers(rows[[words.index("stability")]])[:, 0] >= FOUND]
     others = [column for column in grid if column not in (source, target)]
+    unnamed = [column for column in others if column > target and not (header and words[column])]
+    further = [column for column in unnamed if _holds_names(rows[column], nodes)]
+    if (gaps := (rows[[source] if further else [source, target]] == "").any(axis=1)).any():
+        raise NodecastError(f"Line {gaps.idxmax()} of the graph lacks a source or a target. Give both, or delete it.")
     if header:
-        weighing = [column for column in others if words[column] in WEIGHT_WORDS]
+        weighing = [column for column in others if words[column] in WEIGHT_WORDS and _signs(rows[column]) is None]
     else:
         weighing = [column for column in others if len(others) == 1 and _holds_numbers(rows[[column]])]
-    weights = _numbers(rows[weighing[:1]])[:, 0] if weighing else np.ones(len(rows))
-    return as_links(list(rows[source]), list(rows[target]), weights.tolist())
+    weights = np.nan_to_num(_numbers(rows[weighing[:1]])[:, 0], nan=1) if weighing else np.ones(len(rows))
+    for signs in (_signs(rows[column]) for column in others):
+        weights = weights if signs is None else np.where(signs < 0, -np.abs(weights), weights)
+    mutual = rows[others].map(str.lower).eq("undirected").any(axis=1)  # as Gephi writes it
+    links = []
+    for (sender, *cells), weight, both in zip(
+        rows[[source, target, *further]].to_numpy(), weights, mutual, strict=True
+    ):
+        for receiver in (name for cell in cells if cell for name in _names_in(cell, nodes)):
+            links += [(sender, receiver, weight), (receiver, sender, weight)][: 1 + both]
+    return as_links(*([link[part] for link in links] for part in range(3)))
+
+
+def _holds_names(column: pd.Series, nodes: Sequence[str]) -> bool:
+    """Numbers do not count, as they are likelier to be weights."""
+    cells = [cell for cell in column if cell]
+    return not any(map(looks_numeric, cells)) and 2 * np.sum(positions(cells, nodes) >= 0) > len(cells)
+
+
+def _names_in(cell: str, nodes: Sequence[str]) -> list[str]:
+    """A cell may list a node's neighbours."""
+    names = [name.strip() for name in re.split("[,;|]", cell) if name.strip()]
+    return names if len(names) > 1 and positions([cell], nodes)[0] < 0 <= positions(names, nodes).max() else [cell]
+
+
+def _signs(column: pd.Series) -> Int[np.ndarray, " row"] | None:
+    """Of a column of words such as `Activation` and `Repression`, and None for any other."""
+    cells = column.str.lower()
+    signs = cells.str.fullmatch(PROMOTING).to_numpy(int) - cells.str.fullmatch(INHIBITING).to_numpy(int)
+    return signs if 2 * np.count_nonzero(signs) >= len(signs) else None
 
 
 def _end_columns(grid: pd.DataFrame, words: list[str], nodes: Sequence[str]) -> tuple[int, int]:
