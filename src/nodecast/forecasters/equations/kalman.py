@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+from nodecast.forecasters.equations import seeding
 from nodecast.forecasters.equations.flow import FEWEST_SUBSTEPS, MOST_SUBSTEPS, Flow, by_node, in_blocks
 from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.space import Noise, Space
@@ -39,10 +40,12 @@ class Filter:
     """The gains, which do not depend on the measurements. Means are reckoned as departures from the path.
 
     A `rough` filter is for a law that is not known yet. It takes each step's slope halfway between its ends, and the
-    measured cells there as given.
+    measured cells there as given. A `seeded` one keeps a node empty until something reaches it.
     """
 
-    def __init__(self, flow: Flow, noise: Noise, data: Segments, path: Path, size: int, rough: bool = False) -> None:
+    def __init__(
+        self, flow: Flow, noise: Noise, data: Segments, path: Path, size: int, rough: bool = False, seeded: bool = False
+    ) -> None:
         space, gaps = flow.space, data.gaps[..., None, None]
         self.path, self.size, self.gaps, self.measured = path, size, gaps, data.variables * size
         if rough:
@@ -58,12 +61,13 @@ class Filter:
         self.substeps = _substeps(rates)
         exponents /= np.maximum(rates / (FASTEST_TRACKED * flow.substeps), 1)[..., None]
         self._moves, self._means = _exponentials(exponents, flow.substeps)
-        mean, variance = space.start(data)
+        mean, variance = seeding.sparse_start(space, data, path[:, 0]) if seeded else space.start(data)
         self._start, self._offsets = (in_blocks(x, size)[..., None] for x in (mean - path[:, 0], ends - path[:, 1:]))
         misses = np.nan_to_num(space.points(data.values) - path[..., : data.variables])
         self._misses, self._seen = in_blocks(misses, size), in_blocks(data.seen, size)
         self._measurement = in_blocks(noise.measurement * space.shape(path)[..., : data.variables], size)
-        self._process = in_blocks(noise.process * space.shape(self.halfway) * gaps, size)
+        shape = seeding.process_shape(space, self.halfway) if seeded else space.shape(self.halfway)
+        self._process = in_blocks(noise.process * shape * gaps, size)
         self.counts = in_blocks(data.seen.sum((0, 1)) * data.varies, size).sum(1)
         self._most_variance = in_blocks(MOST_DOUBT * space.spread, size) ** 2
         self._find_gains(in_blocks(variance, size))

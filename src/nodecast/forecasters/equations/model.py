@@ -23,6 +23,7 @@ from nodecast.forecasters.equations.library import Constant, Family, Form
 from nodecast.forecasters.equations.menu import Formulas, Menu
 from nodecast.forecasters.equations.promise import is_promising
 from nodecast.forecasters.equations.search import EXACT, resumed, rough_fits, winner
+from nodecast.forecasters.equations.seeding import is_seeded
 from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.space import Noise, Space
 from nodecast.forecasters.equations.tracking import Tracker
@@ -83,7 +84,7 @@ class Equations(Forecaster, Mechanism):
     @classmethod
     def _of(cls, fit: Fit, task: Task) -> Self:
         findings = Findings.of(Round(replace(fit, stride=0.0), EXACT, FOLDS), task.rng(Stream.LAW_DRAWS))
-        tracker = Tracker(fit.space, fit.noise, fit.substeps, fit.data.lag)
+        tracker = Tracker(fit.space, fit.noise, fit.substeps, fit.data.lag, is_seeded(fit.data, fit.space, fit.noise))
         verdict, scaling = verdict_on(findings.law, tracker, fit.data), Scaling.fit(task.reference, True)
         return cls(findings.law, findings.members, findings.hints, verdict, tracker, fit.family, scaling)
 

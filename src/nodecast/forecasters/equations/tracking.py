@@ -17,6 +17,7 @@ from nodecast.forecasters.equations.space import ADDITIVE, Noise, Space
 STRIDE = LONGEST // 2  # the filter starts at a multiple of so many rows, so that origins share its work
 FIRST_ROWS = 12  # that are smoothed, as the filter alone has a poor idea of a hidden variable at first
 SLACKS, HIDDEN_SLACKS = (0, 0, 0), (3, 1, 0.1, 0.01, 0, 0, 0)  # of each pass, so that a poor first guess is left behind
+SEEDED_PASSES = 4  # that follow those
 MOST_CELLS = 4_000_000  # of the covariances in one batch
 
 
@@ -28,17 +29,18 @@ class Tracker:
     noise: Noise
     substeps: int
     lag: int
+    seeded: bool = False  # see seeding
 
     def filtered(self, law: Law, data: Segments) -> Path:
         """In the Space's coordinates. From row FIRST_ROWS on, none depends on a later one."""
         flow, path = Flow(law, self.space, self.substeps), self.space.guess(data, causal=True)
         data, bounds = data.lagged(self.lag), self.space.bounds(path)
-        filtered = path
-        for slack in HIDDEN_SLACKS if law.hidden else SLACKS:
+        passes = [(slack, False) for slack in (HIDDEN_SLACKS if law.hidden else SLACKS)]
+        filtered, size = path, block_size(self.space)
+        for slack, seeded in passes + [(0, True)] * SEEDED_PASSES * self.seeded:
             try:
-                results = Filter(
-                    flow, self.noise.loosened(self.space, slack), data, path, block_size(self.space)
-                ).causal(FIRST_ROWS)
+                noise = self.noise.loosened(self.space, slack)
+                results = Filter(flow, noise, data, path, size, seeded=seeded).causal(FIRST_ROWS)
             except (FloatingPointError, np.linalg.LinAlgError):
                 break  # a history far from all that the law has seen is taken as it was measured
             path, filtered = (np.where(np.isfinite(result), result.clip(*bounds), path) for result in results)
