@@ -165,11 +165,10 @@ def test_a_dozen_steps_are_enough_and_fewer_name_the_minimum():
 def test_direct_moves_between_sizes_and_stays_sane_far_from_its_data(monkeypatch):
     monkeypatch.setattr("nodecast.forecasters.direct.search.MEDIUM", 800)
     monkeypatch.setattr("nodecast.forecasters.direct.residual.LONG_WITH_MUON", 10**9)
-    model = nc.fit(
-        nc.simulate("mutualistic", "sf", nodes=40, runs=30, steps=60, duration=0.6), 35, 25, "direct", "mape"
-    )
-    for shift in (None, "weights", "start"):
-        test = nc.simulate("mutualistic", "sf", nodes=55, runs=3, steps=60, duration=0.6, shift=shift, seed=1)
+    system = {"steps": 60, "duration": 0.6, "p": 0.25}  # even degrees leave the least to go on when links grow heavier
+    model = nc.fit(nc.simulate("mutualistic", "er", nodes=40, runs=30, **system), 35, 25, "direct", "mape")
+    for shift in (None, "weights", "start", "topology"):
+        test = nc.simulate("mutualistic", "er", nodes=44, runs=3, shift=shift, seed=1, **system)
         errors = [
             nc.mape(test.values[:, 25:], np.broadcast_to(guess, test.values[:, 25:].shape))
             for guess in (model.forecast(test.select(lengths=25)).values, test.values[:, 24:25])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
@@ -17,16 +17,20 @@ from nodecast.scoring.task import Task
 
 USUAL_SHARE = 0.98  # of the held-out windows count as not strange
 SPEED_STEPS, SPEED_MARGIN = 4, 3  # a forecast may move by the data's range, and so many times the window's top speed
+SHIFTED_SHARE = 0.15  # of a run's nodes: with so many strange, held-out errors say little of the others either
+MOST_REVISED = 0.1  # of a forecast's change, by one more step of history
 TINY = 1e-30
 
 Strangeness = Float[np.ndarray, "origin 1 node 1"]
+Trust = Float[np.ndarray, "origin 1 node _target"]
 
 
 @dataclass(frozen=True, eq=False)
 class Guarded(Forecaster):
     """A precise forecaster that gives way, node by node, to a short-window one and then to the last value.
 
-    Each is expected to err by its held-out error, times the square of how strange the window is to it.
+    Each is expected to err by its held-out error, times the square of how strange the window is to it. Where a
+    whole run is strange, they must also agree, and the last value goes on settling as it has been.
     """
 
     precise: Forecaster
@@ -47,16 +51,23 @@ class Guarded(Forecaster):
         return cls(precise, probe, short, last, errors, widest, usual)
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        precise_trust, short_trust = self._trusts(origins)
         last = self.last.predict(origins, 1)
+        window = origins.past(np.arange(SPEED_STEPS))[..., : last.shape[-1]]
+        changes = np.nan_to_num(window[:, :-1] - window[:, 1:])  # the latest first
+        precise_trust, short_trust, shifted = self._trusts(origins)
         path = np.zeros_like(last).repeat(steps, 1)  # at first, as changes from the last value
+        if shifted.any():
+            settling = np.where(shifted, _settling(changes, self.short.ridge.view.horizon), 0)
+            precise_agrees, short_agrees = self._agreements(origins, last + settling)
+            precise_trust = np.minimum(precise_trust, np.where(shifted, precise_agrees, 1))
+            short_trust = np.minimum(short_trust, np.where(shifted, short_agrees, 1))
+            path += (1 - precise_trust) * (1 - short_trust) * settling[:, :steps]
         for model, share in ((self.short, short_trust * (1 - precise_trust)), (self.precise, precise_trust)):
             if share.any():  # in place, as a large forecast's time goes on new arrays
                 part = model.predict(origins, steps)
                 part -= last
                 np.add(path, np.multiply(part, share, out=part), out=path, where=share > 0)
-        window = origins.past(np.arange(SPEED_STEPS))[..., : last.shape[-1]]
-        speed = np.nan_to_num(np.abs(np.diff(window, axis=1)).max(1))
+        speed = np.abs(changes).max(1)
         for step in range(steps):
             reach = self.widest + SPEED_MARGIN * speed * (step + 1)
             path[:, step] = last[:, 0] + path[:, step].clip(-reach, reach)
@@ -72,8 +83,26 @@ class Guarded(Forecaster):
         parts = ("precise", "probe", "short", "last")
         return replace(self, **{part: getattr(self, part).with_nodes(change, task) for part in parts})
 
-    def _trusts(self, origins: Origins) -> tuple[Strangeness, Strangeness]:
-        """How far the precise forecaster is trusted against the other two, and the short one against the last value."""
+    def _agreements(self, origins: Origins, simple: Window) -> tuple[Trust, Trust]:
+        """Whether the two forecasters' departures from a `simple` forecast are borne out.
+
+        The precise one's must be by the short one, and the short one's by its own forecast of one step earlier.
+        """
+        steps = simple.shape[1]
+        before = Origins(origins.series, origins.runs, np.maximum(origins.rows - 1, 0))
+        precise, short = self.precise.predict(origins, steps), self.short.predict(origins, steps)
+        revision = self.short.predict(before, steps) - np.concatenate([origins.last(), short[:, :-1]], 1)
+        departure = _log_size(short - simple)
+        with np.errstate(invalid="ignore"):  # a forecast that has exploded agrees with nothing
+            shared = np.minimum(departure, _log_size(precise - simple))
+            margins = shared - _log_size(precise - short), departure + np.log(MOST_REVISED) - _log_size(revision)
+        return np.nan_to_num(_share(margins[0])), np.nan_to_num(_share(margins[1]))
+
+    def _trusts(self, origins: Origins) -> tuple[Trust, Trust, Bool[np.ndarray, "origin 1 1 1"]]:
+        """How far the precise forecaster is trusted against the other two, and the short one against the last value.
+
+        Also gives the origins at which so many nodes are strange that the system itself is another.
+        """
         precise_strange, short_strange = (
             np.log(np.maximum(probe.strangeness(origins) / usual, 1))[:, None, :, None]
             for probe, usual in zip((self.probe, self.short), self.usual, strict=True)
@@ -82,9 +111,27 @@ class Guarded(Forecaster):
         best_other = np.minimum(last_error, short_error + 2 * short_strange)
         precise_trust = _trust(precise_strange, best_other - precise_error - 2 * precise_strange)
         # A strange window is hard for the last value too, so only one power of the strangeness sets the two apart.
-        return precise_trust, _trust(short_strange, last_error - short_error - short_strange)
+        short_trust = _trust(short_strange, last_error - short_error - short_strange)
+        return precise_trust, short_trust, np.mean(precise_strange > 0, 2, keepdims=True) > SHIFTED_SHARE
 
 
-def _trust(log_strangeness: Strangeness, log_advantage: Strangeness) -> Strangeness:
-    """Full for a usual window, and otherwise a half where both sides are expected to err alike."""
-    return np.where(log_strangeness > 0, np.clip(0.5 + log_advantage, 0, 1), 1)
+def _trust(log_strangeness: Strangeness, log_advantage: Strangeness) -> Trust:
+    """Full for a usual window."""
+    return np.where(log_strangeness > 0, _share(log_advantage), 1)
+
+
+def _share(log_advantage: Trust) -> Trust:
+    """A half where both sides are expected to err alike."""
+    return np.clip(0.5 + log_advantage, 0, 1)
+
+
+def _log_size(gaps: Window) -> Trust:
+    return np.log(np.abs(gaps).mean(1, keepdims=True) + TINY)
+
+
+def _settling(changes: Float[np.ndarray, "origin lag node variable"], steps: int) -> Window:
+    """Where the changes are dying away, what is still to come if they go on doing so at the same rate."""
+    latest, before = changes[:, :1], changes[:, 1:2]
+    ratio = latest / np.where(before == 0, np.inf, before)
+    ratio = np.where((ratio > 0) & (ratio < 1), ratio, 0)
+    return latest * np.cumsum(ratio ** np.arange(1, steps + 1)[:, None, None], 1)
