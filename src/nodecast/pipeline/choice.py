@@ -16,12 +16,15 @@ from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import AUTO, QUICK, SLOW, spec_of
 from nodecast.forecasters.spec import Twin
 from nodecast.forecasters.weighing import Used, towards_usual, weigh, weigh_by_node
+from nodecast.mechanism.base import Mechanism
 from nodecast.pipeline.attempt import Attempt, attempt
 from nodecast.scoring.task import Task
 
 WITHIN_REACH = 1.15  # of the best error: as much as refining a model can make up
 # Of the pretrained models' errors: a plain model that does better, or a tuning that gains so much, has found a law.
 LEARNT_AHEAD, TUNED_AHEAD = 0.95, 0.85
+# A mechanism whose error over so many steps or more is within this factor of that at one step leaves only noise.
+FEWEST_STEADY_STEPS, STEADY = 6, 1.25
 AUTO_TWIN = Twin("direct", {"coupled": False})
 
 
@@ -112,7 +115,16 @@ def _candidates(task: Task, trials: list[Attempt]) -> Iterator[str]:
     """`trials` grows as the caller tries each one."""
     yield from (name for name in QUICK if spec_of(name).suits(task))
     if _has_more_to_teach(task, trials):
-        yield from (name for name in SLOW if spec_of(name).suits(task))
+        yield from (name for name in SLOW if not _only_noise_is_left(task, trials) and spec_of(name).suits(task))
+
+
+def _only_noise_is_left(task: Task, trials: list[Attempt]) -> bool:
+    """Whether the best model so far is a mechanism that sees far ahead as well as near."""
+    if len(trials) < 2 or task.horizon < FEWEST_STEADY_STEPS:
+        return False
+    best, second = sorted(trials, key=lambda trial: trial.error)[:2]
+    supported = isinstance(best.model, Mechanism) and best.model.is_supported(best.error, second.error)
+    return supported and best.error < STEADY * task.error(best.outlook.points, 1)
 
 
 def _has_more_to_teach(task: Task, trials: list[Attempt]) -> bool:
