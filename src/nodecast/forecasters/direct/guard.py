@@ -18,7 +18,8 @@ from nodecast.scoring.task import Task
 USUAL_SHARE = 0.98  # of the held-out windows count as not strange
 SPEED_STEPS, SPEED_MARGIN = 4, 3  # a forecast may move by the data's range, and so many times the window's top speed
 SHIFTED_SHARE = 0.15  # of a run's nodes: with so many strange, held-out errors say little of the others either
-MOST_REVISED = 0.1  # of a forecast's change, by one more step of history
+MOST_REVISED = 0.07  # of a forecast's departure, by one more step of history
+SETTLING_DOUBT = 0.1  # of the change that settling gives: forecasts that differ by less agree well enough
 TINY = 1e-30
 
 Strangeness = Float[np.ndarray, "origin 1 node 1"]
@@ -92,9 +93,10 @@ class Guarded(Forecaster):
         before = Origins(origins.series, origins.runs, np.maximum(origins.rows - 1, 0))
         precise, short = self.precise.predict(origins, steps), self.short.predict(origins, steps)
         revision = self.short.predict(before, steps) - np.concatenate([origins.last(), short[:, :-1]], 1)
-        departure = _log_size(short - simple)
+        slack = np.log(SETTLING_DOUBT) + _log_size(simple - origins.last())
         with np.errstate(invalid="ignore"):  # a forecast that has exploded agrees with nothing
-            shared = np.minimum(departure, _log_size(precise - simple))
+            departure = np.logaddexp(_log_size(short - simple), slack)
+            shared = np.minimum(departure, np.logaddexp(_log_size(precise - simple), slack))
             margins = shared - _log_size(precise - short), departure + np.log(MOST_REVISED) - _log_size(revision)
         return np.nan_to_num(_share(margins[0])), np.nan_to_num(_share(margins[1]))
 
