@@ -12,8 +12,6 @@ from nodecast.analysis import trial
 from nodecast.analysis.cluster import Lost
 from nodecast.analysis.jobs import run_jobs
 
-pytestmark = pytest.mark.filterwarnings("ignore:Only about")
-
 
 def test_each_truth_belongs_to_its_node_and_time():
     rows = [(t, str(base), base + t) for base, start in ((100, 0), (200, 9), (300, 22)) for t in range(start, 50)]
@@ -48,21 +46,21 @@ def test_runs_are_held_out_once_with_their_known_covariates():
     rng = np.random.default_rng(0)
     drug = rng.integers(2, size=(6, 24, 2)).astype(float)
     panel = nc.Panel.from_array(np.stack([3 * drug + 1, drug], -1), variables=["level", "drug"], known="drug")
-    result = nc.backtest(panel, 3, "ridge")
+    result = nc.backtest(panel, 7, "ridge")
     assert result.to_frame().groupby("run")["fold"].nunique().tolist() == [1] * 6
     assert result.scores.set_index("model").loc["ridge", "mae"] < 0.01
 
 
 def test_the_verdict_says_whether_other_nodes_helped():
-    noise = np.random.default_rng(0).standard_normal((8, 30, 4))
+    noise = np.random.default_rng(0).standard_normal((120, 4))
     led = noise.copy()
-    led[:, 1:, 1:] = 3 * noise[:, :-1, :1] + 0.2 * noise[:, 1:, 1:]
-    verdicts = [nc.backtest(nc.Panel.from_array(each), 1, "ridge-across", folds=1).verdict for each in (led, noise)]
+    led[1:, 1:] = 3 * noise[:-1, :1] + 0.2 * noise[1:, 1:]
+    verdicts = [nc.backtest(nc.Panel.from_array(each), 1, "ridge-across", folds=3).verdict for each in (led, noise)]
     assert "nodes helped" in verdicts[0] and "did not clearly help" in verdicts[1]
 
 
 def test_utilsforecast_scores_the_nixtla_export_as_we_do(counts):
-    result = nc.backtest(counts, 4, "seasonal")
+    result = nc.backtest(counts, 4, "seasonal", folds=3)
     table = result.to_nixtla()
     assert list(table.columns[:7]) == ["unique_id", "ds", "cutoff", "y", "seasonal", "seasonal-lo-80", "seasonal-hi-80"]
     theirs = evaluate(table, [mae])[["seasonal", "last-value", "ridge"]].mean()
@@ -100,10 +98,11 @@ def test_the_jobs_do_not_each_carry_the_data(monkeypatch):
 
 
 def test_too_many_folds_are_refused(counts):
-    with pytest.raises(nc.NodecastError, match="fewer folds"):
+    with pytest.raises(nc.NodecastError, match="last 90 steps.* fewer folds"):
         nc.backtest(counts, 30, "ridge", folds=3)
 
 
+@pytest.mark.filterwarnings("ignore:Only about")
 def test_a_model_is_fitted_once_and_updated_at_the_other_cutoffs(counts):
     with mock.patch.object(trial, "fit", wraps=trial.fit) as fit:
         result = nc.backtest(counts, 4, "ridge")
@@ -116,6 +115,7 @@ def test_a_model_is_fitted_once_and_updated_at_the_other_cutoffs(counts):
     np.testing.assert_allclose(rows.query("fold == 2")["hi-80"], forecast.to_frame()["hi-80"])
 
 
+@pytest.mark.filterwarnings("ignore:Only about")
 def test_the_hubs_score_is_the_weighted_sum_of_eleven_interval_scores(counts):
     """By its definition in Bracher et al. (2021)."""
     history, truth = counts.select(lengths=76), counts.values[:, 76:]
@@ -127,6 +127,7 @@ def test_the_hubs_score_is_the_weighted_sum_of_eleven_interval_scores(counts):
     assert nc.backtest(counts, 4, "ridge", folds=1).scores["wis23"][0] == pytest.approx(total.mean() / 11.5)
 
 
+@pytest.mark.filterwarnings("ignore:Only about")
 def test_a_saved_model_is_scored_as_it_is_on_what_is_new_to_it(counts, weekly, invoke, tmp_path):
     model = nc.fit(counts.select(lengths=60), 4, model="ridge")
     rows = nc.backtest(counts, models=model).to_frame().query("model == 'ridge (saved)'")
@@ -142,7 +143,7 @@ def test_a_saved_model_is_scored_as_it_is_on_what_is_new_to_it(counts, weekly, i
 
 def test_a_saved_model_is_scored_on_the_runs_that_it_has_not_seen():
     runs = np.random.default_rng(0).standard_normal((12, 20, 3)).cumsum(1)
-    model = nc.fit(nc.Panel.from_array(runs[:6]), 3, model="ridge")
+    model = nc.fit(nc.Panel.from_array(runs[:6]), 8, model="ridge")
     for given, scored in ((runs[:9], "678"), (runs[6:], "012345")):
         assert set(nc.backtest(nc.Panel.from_array(given), models=model).to_frame()["run"]) == set(scored)
     with pytest.raises(nc.NodecastError, match="all of these runs"):

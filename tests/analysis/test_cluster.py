@@ -71,7 +71,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(dask, count
         if len(remote) == 3:
             workers[0].kill()
     assert remote == dict(run_jobs(slow_fit, range(1, 9)))
-    backtest = partial(nc.backtest, counts, 4, "seasonal")
+    backtest = partial(nc.backtest, counts, 4, "seasonal", folds=2)
     assert backtest(scheduler=dask.address).to_frame().equals(backtest().to_frame())
 
 

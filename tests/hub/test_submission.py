@@ -165,6 +165,15 @@ def test_nodes_may_go_by_other_names(plan, names):
     assert plan(nc.Panel.from_array(WIDE, WIDE.index, names)).locations.codes == (*CODES, "all")
 
 
+@pytest.mark.parametrize(("above", "mark"), [("sep=;\n", "."), ("Places\n\n", " "), ("", ",")])
+def test_locations_as_a_spreadsheet_saves_them(plan, tmp_path, above, mark):
+    table = example_hub.locations()
+    table["population"] = [f"{people:,}".replace(",", mark) for people in table["population"]]
+    (tmp_path / "places.csv").write_text(above + table.to_csv(sep=";", index=False))
+    week = plan(locations=tmp_path / "places.csv")
+    assert week.locations.populations.tolist() == [*PEOPLE, PEOPLE.sum()] and week.node_names["02"] == "Borea"
+
+
 def test_what_tasks_json_does_not_say_is_not_guessed(plan, config):
     with pytest.warns(nc.NodecastWarning, match="'wk fever rate change' is left out.*--bands"):
         plan(locations=example_hub.locations().iloc[:, :-1])

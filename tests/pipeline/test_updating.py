@@ -77,7 +77,7 @@ def test_the_same_data_changes_nothing(ridge, values):
     np.testing.assert_allclose(*pair, rtol=1e-3)
 
 
-@pytest.mark.parametrize("step", [2, 60])
+@pytest.mark.parametrize("step", [4, 60])
 @pytest.mark.parametrize("factor", [1 / 3, 1, 3])
 def test_intervals_follow_the_recent_errors(factor, step):
     noise = np.random.default_rng(2).standard_normal((330, 8))

@@ -76,5 +76,5 @@ def lead_in_words(comparison: pd.DataFrame, metric: str) -> str:
         return f"{text} There are too few separate forecasts to tell that from chance."
     if others["beyond_chance"].all():
         return f"{text} Its lead is beyond chance (p = {others['p_value'].max():.1g})."
-    behind, level = (", ".join(others["model"][others["beyond_chance"] == clear]) for clear in (True, False))
+    behind, level = (" and ".join(others["model"][others["beyond_chance"] == clear]) for clear in (True, False))
     return f"{text} Its lead over {level} may be chance" + (f"; that over {behind} is beyond it." if behind else ".")

@@ -41,7 +41,8 @@ def choose_cutoffs(panel: Panel, horizon: int, count: int | None, learnt: float 
         cutoffs = cutoffs if learnt is None else cutoffs[cutoffs >= first - ON_GRID]
     if np.sum(positions <= cutoffs[0] + ON_GRID, 1).max() < 2:
         raise NodecastError(
-            f"{len(cutoffs)} folds of {horizon} steps leave no history to fit on. Use fewer folds or a shorter horizon."
+            f"No history is left to fit on before the last {end - cutoffs[0]:.0f} steps. Give more data, or use fewer "
+            "folds or a shorter horizon."
         )
     return cutoffs
 

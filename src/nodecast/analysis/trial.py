@@ -22,7 +22,6 @@ from nodecast.errors import NodecastError, NodecastWarning
 from nodecast.forecasters.registry import learns_from_related
 from nodecast.panel import Panel
 from nodecast.pipeline.fitting import fit
-from nodecast.pipeline.forecast import Forecast
 from nodecast.pipeline.model import Model
 from nodecast.scoring.metrics import HUB_QUANTILES, quantile_scores
 
@@ -78,24 +77,19 @@ def _forecast_table(
     # Only the known covariates cross the cutoff, and they hold until they are next recorded.
     future = _known_only(run, model, int(rows[-1])) if run.roles.known else None
     forecast = model.forecast(history, at=run.axis.labels(run.times[0, rows]), future=future)
+    with warnings.catch_warnings(action="ignore", category=NodecastWarning):  # rough bounds are scored as they are
+        bounds, quantiles = forecast.columns(), forecast.quantiles(HUB_QUANTILES)
     columns = {
         "lead": np.ceil(leads[: len(rows)] - ON_GRID).clip(1).astype(int)[:, None, None],
         "truth": truth,
-        **forecast.columns(),
-        "wis23": _hub_scores(forecast, truth),
+        **bounds,
+        "wis23": quantile_scores(truth, quantiles, HUB_QUANTILES),
         "naive_error": _mean_step(_targets(history)[0]),
         "spread": spread,
     }
     table = forecast.table({name: np.broadcast_to(cells, truth.shape) for name, cells in columns.items()})
     table.insert(3, "cutoff", run.axis.labels(run.times[0, length - 1 : length])[0])
     return table
-
-
-def _hub_scores(
-    forecast: Forecast, truth: Float[np.ndarray, "run time node target"]
-) -> Float[np.ndarray, "run time node target"]:
-    with warnings.catch_warnings(action="ignore", category=NodecastWarning):  # rough far quantiles are scored as such
-        return quantile_scores(truth, forecast.quantiles(HUB_QUANTILES), HUB_QUANTILES)
 
 
 def _mean_step(history: Float[np.ndarray, "time node target"]) -> Float[np.ndarray, "node target"]:

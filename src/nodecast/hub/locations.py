@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from nodecast.readers.lists import naming_column, read_cells
 
 LOCATION, POPULATION = "location", "population"
 USUAL_FILES = ("locations.csv", "../auxiliary-data/locations.csv")  # from the folder of tasks.json
+THOUSANDS = re.compile(r"[.,'’\s](?=\d{3}(?!\d))")
 RATE_DECIMALS = 4  # at most
 
 
@@ -110,5 +112,6 @@ def _names(rows: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _numbers(rows: pd.DataFrame) -> pd.DataFrame:
-    # These are whole numbers, so a comma marks thousands.
-    return rows.map(lambda cell: pd.to_numeric(str(cell).replace(",", ""), errors="coerce")).dropna(axis=1, how="all")
+    """These are whole numbers, so any mark before three digits is one of thousands."""
+    plain = rows.map(lambda cell: THOUSANDS.sub("", str(cell)))
+    return plain.map(lambda cell: pd.to_numeric(cell, errors="coerce")).dropna(axis=1, how="all")

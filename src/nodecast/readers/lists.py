@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nodecast.data.names import alike_names
 from nodecast.errors import NodecastError, listed
 from nodecast.files import PathLike
 from nodecast.readers.files import naming
@@ -28,7 +29,12 @@ def read_cells(source: PathLike | pd.DataFrame) -> pd.DataFrame:
             raise NodecastError(
                 "This is empty, or is no table of UTF-8 text. Save it as CSV, with a row for each node."
             )
-        return cells
+        return _below_titles(cells)
+
+
+def _below_titles(cells: pd.DataFrame) -> pd.DataFrame:
+    """A title, or a spreadsheet's `sep=` line, fills one cell of its row."""
+    return cells.iloc[int(np.argmax((cells != "").sum(axis=1) > 1)) :]
 
 
 def naming_column(cells: pd.DataFrame, nodes: Sequence[str]) -> int:
@@ -51,4 +57,7 @@ def read_groups(source: PathLike | pd.DataFrame, nodes: Sequence[str]) -> dict[s
             f"The table of groups names {listed(unknown['name'])}, first on line {unknown.index[0]}, which the data "
             "lacks. Match the data's names, or delete those rows."
         )
+    groups = rows["group"].unique().tolist()
+    if alike := alike_names(groups):
+        raise NodecastError(f"The table of groups has {listed(groups[place] for place in alike[0])}. Spell them alike.")
     return {str(group): [nodes[node] for node in part["node"]] for group, part in rows.groupby("group", sort=False)}

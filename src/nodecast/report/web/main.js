@@ -25,7 +25,9 @@ function showChoice(choice) {
 }
 
 if (data.anomalies.length) makeAnomalyList(data, () => showChoice(shownChoice));
-followChoice(names, largestFirst(data.series.filter(series => series.variable === names.variable[0]))[0], showChoice);
+// That a what-if moves the node that it changes is no news, so the page opens at another, if any other moves.
+const ranked = largestFirst(data.series.filter(series => series.variable === names.variable[0]));
+followChoice(names, ranked.find(series => !series.changed && series.change) ?? ranked[0], showChoice);
 // Charts are drawn at the width that they have, so a new width needs new ones.
 new ResizeObserver(() => {
   if (document.body.clientWidth !== shownWidth) requestAnimationFrame(() => showChoice(shownChoice));
