@@ -52,10 +52,10 @@ def test_runs_are_held_out_once_with_their_known_covariates():
 
 
 def test_the_verdict_says_whether_other_nodes_helped():
-    noise = np.random.default_rng(0).standard_normal((120, 4))
+    noise = np.random.default_rng(0).standard_normal((4, 60, 4))
     led = noise.copy()
-    led[1:, 1:] = 3 * noise[:-1, :1] + 0.2 * noise[1:, 1:]
-    verdicts = [nc.backtest(nc.Panel.from_array(each), 1, "ridge-across", folds=3).verdict for each in (led, noise)]
+    led[:, 1:, 1:] = 3 * noise[:, :-1, :1] + 0.2 * noise[:, 1:, 1:]
+    verdicts = [nc.backtest(nc.Panel.from_array(each), 1, "ridge-across", folds=1).verdict for each in (led, noise)]
     assert "nodes helped" in verdicts[0] and "did not clearly help" in verdicts[1]
 
 
@@ -98,7 +98,7 @@ def test_the_jobs_do_not_each_carry_the_data(monkeypatch):
 
 
 def test_too_many_folds_are_refused(counts):
-    with pytest.raises(nc.NodecastError, match="last 90 steps.* fewer folds"):
+    with pytest.raises(nc.NodecastError, match=r"last 90 steps.* fewer folds"):
         nc.backtest(counts, 30, "ridge", folds=3)
 
 

@@ -31,7 +31,6 @@ def test_fill_gives_what_the_library_does_in_every_format(invoke, flawed, tmp_pa
         again = nc.read(tmp_path / "out.csv")
         assert again.nodes == flawed.nodes and np.array_equal(again.times, flawed.times)
         np.testing.assert_allclose(again.values, filled.values)
-        assert ".0" not in (tmp_path / "out.csv").read_text(encoding="utf-8")
 
 
 def test_fill_repairs_and_forecasts_blank_last_rows(invoke, flawed, weekly, tmp_path):

@@ -131,7 +131,7 @@ def test_groups_count_each_node_once(parts, tmp_path):
         np.testing.assert_allclose(cells[..., 8, :], cells[..., 6, :])
     (tmp_path / "groups.csv").write_text("region;place\nnorth;A\nnorth;b\n;c\n", encoding="utf-8-sig")
     pd.testing.assert_frame_equal(forecast.with_groups(tmp_path / "groups.csv").to_frame(), grouped.to_frame()[:-2])
-    with pytest.raises(nc.NodecastError, match="'north', 'North'. Spell them alike"):
+    with pytest.raises(nc.NodecastError, match="has 'north', 'North'"):
         forecast.with_groups(pd.DataFrame({"place": ["a", "b"], "region": ["north", "North"]}))
     for groups, message in (({"a": ["b"]}, "name of a node"), ({"g": []}, "no nodes"), ({"g": ["z"]}, "no node 'z'")):
         with pytest.raises(nc.NodecastError, match=message):

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMATS = ("table", "long", "wide")
-LARGEST_COUNT = 2**53  # that a float holds exactly
 HISTORY_PER_STEP = 3  # rows that it takes to teach one step of a horizon
 
 
@@ -77,7 +76,7 @@ def fill(
         fitted = flags.fit(panel, max(blank_rows, 1), reading) if blank_rows or model or option else _quickest(panel)
     result = fitted.fill(panel, repair)
     say(f"Filled {result.filled.sum():,} cells.")
-    table = result.to_frame(level or LEVELS) if style == "table" else _counts_whole(result.to_panel().to_frame())
+    table = result.to_frame(level or LEVELS) if style == "table" else result.to_panel().to_frame()
     write_table(_widened(table, panel) if style == "wide" else table, output)
 
 
@@ -126,13 +125,6 @@ def _quickest(panel: "nc.Panel") -> "nc.Model":
     fitted = nc.fit(panel, 1, model="last-value", progress=False)
     state(panel)
     return fitted
-
-
-def _counts_whole(table: "pd.DataFrame") -> "pd.DataFrame":
-    """So that a count that was read as 55 is not written as 55.0."""
-    numbers = table.select_dtypes("floating")
-    whole = ((numbers % 1 == 0) & (numbers.abs() < LARGEST_COUNT)).all()
-    return table.astype(dict.fromkeys(whole.index[whole], int))
 
 
 def _widened(long: "pd.DataFrame", panel: "nc.Panel") -> "pd.DataFrame":
