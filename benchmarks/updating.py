@@ -1,6 +1,7 @@
 """Is an update as good as a new fit, and how much quicker? And what is gained by learning how values get revised?
 
 python benchmarks/updating.py cases.csv --horizon 8
+python benchmarks/updating.py --horizon 8 --runs food-web            # simulated runs, of which some are new
 python benchmarks/updating.py reports.csv --horizon 4 --revisions    # a table with versions
 python benchmarks/updating.py --horizon 4 --revisions                # simulated late reports
 """
@@ -18,6 +19,8 @@ import nodecast as nc
 from nodecast.scoring.metrics import HUB_QUANTILES, quantile_scores
 
 UPDATES, ORIGINS = 30, 24
+OLD_RUNS, GROWN_RUNS, ALL_RUNS = 8, 12, 24
+RUN_NODES, RUN_HISTORIES, SENSOR_NOISE = 6, (12, 24, 36), 0.05
 NODES, ROWS, VERSIONS = 20, 150, 40
 FIRST_REPORTED, REPORTING_NOISE = (0.55, 0.95), 0.08
 
@@ -38,6 +41,35 @@ def scores(model: nc.Model, history: nc.Panel, panel: nc.Panel) -> list[float]:
     return [nc.mae(truth, forecast.values[:, :, parts]), np.nanmean(wis), np.nanmean(inside)]
 
 
+def beside_a_new_fit(models: dict[str, tuple[nc.Model, float]], cases: list[tuple[nc.Panel, nc.Panel]]) -> pd.DataFrame:
+    """Each model comes with its seconds, the new fit first. Each case is a history and the whole of its run."""
+    rows = {
+        label: [taken, *np.mean([scores(model, *case) for case in cases], 0)]
+        for label, (model, taken) in models.items()
+    }
+    table = pd.DataFrame.from_dict(rows, "index", columns=["time", "mae", "wis", "cover95"])
+    print(f"The new fit took {table['time'].iloc[0]:.1f} s.", models["new fit"][0].describe())
+    table.iloc[:, :3] /= table.iloc[0, :3]
+    return table
+
+
+def with_new_runs(dynamics: str, horizon: int, name: str) -> pd.DataFrame:
+    runs = nc.simulate(dynamics, nodes=RUN_NODES, runs=ALL_RUNS, sensor_noise=SENSOR_NOISE)
+    old, grown = (
+        nc.fit(runs.select(np.arange(OLD_RUNS)), horizon, model=name, progress=False),
+        runs.select(np.arange(GROWN_RUNS)),
+    )
+    models = {
+        "new fit": timed(nc.fit, grown, horizon, model=name, progress=False),
+        "no update": (old, 0.0),
+        "one update": timed(old.update, grown),
+    }
+    cases = [
+        (runs.select(run, rows), runs.select(run)) for run in range(GROWN_RUNS, ALL_RUNS) for rows in RUN_HISTORIES
+    ]
+    return beside_a_new_fit(models, cases)
+
+
 def against_a_fit(panel: nc.Panel, horizon: int, name: str) -> pd.DataFrame:
     """From half of the rows to three quarters, and scored on the last quarter."""
     rows = int(panel.lengths[0])
@@ -52,18 +84,8 @@ def against_a_fit(panel: nc.Panel, horizon: int, name: str) -> pd.DataFrame:
         "one update": timed(old.update, grown),
         f"{UPDATES} updates, each": (stepped, np.mean(seconds)),
     }
-    histories = [panel.select(lengths=end) for end in np.linspace(3 * rows // 4, rows - horizon, ORIGINS).astype(int)]
-    table = pd.DataFrame.from_dict(
-        {
-            label: [taken, *np.mean([scores(model, history, panel) for history in histories], 0)]
-            for label, (model, taken) in models.items()
-        },
-        "index",
-        columns=["time", "mae", "wis", "cover95"],
-    )
-    table.loc["seconds of the fit", "time"] = table["time"].iloc[0]
-    table.iloc[:-1, :3] /= table.iloc[0, :3]
-    return table
+    ends = np.linspace(3 * rows // 4, rows - horizon, ORIGINS).astype(int)
+    return beside_a_new_fit(models, [(panel.select(lengths=end), panel) for end in ends])
 
 
 def with_revisions(panel: nc.Panel, horizon: int, name: str) -> pd.DataFrame:
@@ -97,9 +119,13 @@ if __name__ == "__main__":
     parser.add_argument("--horizon", type=int, required=True)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--header", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--runs", metavar="DYNAMICS")
     parser.add_argument("--revisions", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", nc.NodecastWarning)
-    data = nc.read(arguments.file, header=arguments.header) if arguments.file else late_reports()
-    measure = with_revisions if arguments.revisions else against_a_fit
-    print(measure(data, arguments.horizon, arguments.model).round(3))
+    if arguments.runs:
+        result = with_new_runs(arguments.runs, arguments.horizon, arguments.model)
+    else:
+        data = nc.read(arguments.file, header=arguments.header) if arguments.file else late_reports()
+        result = (with_revisions if arguments.revisions else against_a_fit)(data, arguments.horizon, arguments.model)
+    print(result.round(3))

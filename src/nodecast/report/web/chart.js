@@ -7,6 +7,7 @@ const LABEL_GAP = 24;
 const LEAST_LABEL_GAP = 6;
 const READOUT_GAP = 12;
 const HEADROOM = 0.04; // of the values' range
+const NEARLY_ZERO = 0.2; // of the highest value; an axis that would start so near to zero starts there
 
 const scale =
   ([from, to], [start, end]) =>
@@ -26,7 +27,7 @@ function paddedExtent(values) {
   const [low, high] = extent(values);
   const flat = high - low <= Math.abs(high) * 10 ** -MOST_DIGITS;
   const margin = flat ? Math.abs(high) / 10 || 1 : HEADROOM * (high - low);
-  return [low >= 0 ? Math.max(low - margin, 0) : low - margin, high + margin];
+  return [low >= 0 && low <= NEARLY_ZERO * high ? 0 : low - margin, high + margin];
 }
 
 /** The `step` and `lines` of each label that has room. Dates are the data's own: the `anchor` row's, the last, and others. */
