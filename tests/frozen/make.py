@@ -6,6 +6,7 @@ from unittest import mock
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.integrate import odeint
 
 import nodecast as nc
 from nodecast.forecasters.base import LEVELS
@@ -28,9 +29,23 @@ FITS = {
     "ode-links": {"model": "network-ode", "window": 8, "iterations": 900},
     **{name: {"model": name} for name in ("ridge-across", "prior", "prior-tuned", "chronos-2")},
     "rare": {"model": "ridge"},
+    "total": {"model": "ridge"},
+    "revised": {"model": "ridge"},
+    "graph": {"model": "ridge-graph", "graph": [("a", "b"), ("b", "c")]},
+    "law": {"model": "equations"},
 }
-LINKED = ("auto", "covariates", "uneven", "senders", "ode-links")
+LINKED = ("auto", "covariates", "uneven", "senders", "ode-links", "graph", "law")
 WEB = np.array([[0, 1, 0, 0], [-1, 0, 1, 0], [0, -1, 0, 1], [0, 0, -1, 0]])
+
+
+def genes():
+    """Six runs of three genes in a ring, each repressed by the one before it."""
+    starts = 1.6 + 1.5 * np.sin(np.outer(np.arange(1, 7), [1, 2.3, 3.7]) ** 2)
+
+    def slope(x, _):
+        return 1.5 / (1 + np.roll(x, 1) ** 2) - 0.3 * x
+
+    return np.stack([odeint(slope, start, 0.6 * np.arange(25)) for start in starts])
 
 
 def data(name):
@@ -50,6 +65,20 @@ def data(name):
         return nc.Panel.from_array(3 + np.sin(0.5 * times + node) + 0.05 * np.sin(t**3 + node), times[:, 0], "abc")
     if name == "rare":
         return nc.Panel.from_array(np.maximum(np.round(3 * np.sin(t**2 + node) - 1.5), 0), dates)
+    if name == "total":
+        return nc.Panel.from_array(np.column_stack([values, values.sum(1)]), dates, ["a", "b", "c", "all"])
+    if name == "revised":  # the latest value is at first a third too low
+        versions = [
+            pd.DataFrame(values[:rows] * np.where(t[:rows] == rows - 1, 2 / 3, 1)).assign(time=t[:rows], as_of=rows - 1)
+            for rows in range(40, 61)
+        ]
+        return nc.Panel.from_frame(pd.concat(versions).melt(["time", "as_of"], var_name="node"))
+    if name == "graph":  # each node follows the one before it
+        shocks = np.sin(np.arange(62.0) ** 2)
+        followers = np.column_stack([shocks[2:], shocks[1:-1], shocks[:-2]])
+        return nc.Panel.from_array(3 + followers + 0.1 * np.sin(t**3 + node), dates, "abc")
+    if name == "law":
+        return nc.Panel.from_array(genes() + 0.01 * np.sin(t[:25] ** 2 + node), nodes="abc")
     if name == "senders":
         many = np.arange(8)
         return nc.Panel.from_array(3 + np.sin(0.5 * t[:24] + many) + 0.2 * np.sin(t[:24] ** 2 * many))
@@ -93,6 +122,8 @@ def answers(name, model):
         found["dosed"] = model.forecast(panel, covariates={"dose": 1}).difference.values
     if name == "ode-links":
         found["cut"] = model.forecast(panel, cut=[("a", "b")]).difference.values
+    if name == "law":
+        found["slopes"] = np.array([float(rate.subs(dict.fromkeys("abc", 1.5))) for rate in model.equations().values()])
     return found
 
 
