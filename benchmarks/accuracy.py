@@ -12,7 +12,6 @@ from __future__ import annotations
 import argparse
 import time
 import warnings
-from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -48,46 +47,11 @@ def link_scores(model: nc.Model, clean: nc.Panel, name: str) -> str:
     return f"link AUC {auc:.3f}; found {found.sum()}, {np.sum(true & found)} of them among the {true.sum()} true"
 
 
-def what_if_scores(
-    model: nc.Model, simulate: partial[nc.Panel], history: nc.Panel, name: str, unit: np.ndarray
-) -> list[str]:
-    """Hold each of the three most influential nodes, and cut each of the three strongest links."""
-    clean, window = simulate(), int(history.lengths[0])
-    links, nodes = clean.links[0].toarray(), clean.nodes
-    levels = {"hold high": float(np.quantile(clean.values, 0.85))} | ({"hold at 0": 0.0} if name == "outbreak" else {})
-    hubs = np.argsort(-links.sum(0))[:3]
-    holds = {kind: [{"clamp": {nodes[hub]: level}} for hub in hubs] for kind, level in levels.items()}
-    pairs = zip(*np.unravel_index(np.argsort(-(links * (links.T == 0)), axis=None)[:3], links.shape), strict=True)
-    cuts = [{"cut": [(nodes[j], nodes[i]), (nodes[i], nodes[j])][: 1 + (name == "food-web")]} for i, j in pairs]
-    lines = []
-    for kind, changes in (holds | {"cut": cuts}).items():
-        true, predicted = [], []
-        for change in changes:
-            others = [node not in change.get("clamp", {}) for node in nodes]
-            effect = simulate(**change, after=window - 1).values - clean.values
-            true.append(effect[-TEST_RUNS:, window : window + model.horizon, others])
-            held = {node: value * unit[nodes.index(node), 0] for node, value in change.get("clamp", {}).items()}
-            predicted.append(
-                (model.forecast(history, **change | {"clamp": held}).difference.values / unit)[:, :, others]
-            )
-        true, predicted = np.concatenate(true), np.concatenate(predicted)
-        peak = np.abs(true).argmax(1, keepdims=True)
-        at_peak, guess = (np.take_along_axis(effect, peak, 1) for effect in (true, predicted))
-        moved = np.abs(at_peak) > 0.1 * clean.values.std()
-        signs = np.mean(np.sign(guess[moved]) == np.sign(at_peak[moved]))
-        lines.append(
-            f"{kind}: error {nc.mae(true, predicted) / np.abs(true).mean():.2f} of the effect, sign right for "
-            f"{signs:.0%}"
-        )
-    return lines
-
-
 def run_system(name: str, options: argparse.Namespace) -> None:
     coupled = DYNAMICS[name].coupled
     window, horizon, runs, metric = (12, 30, 50, "mae") if coupled else (25, 175, 120, "mape")
     options.noise = (0.02 if coupled else 0.0) if options.noise is None else options.noise
-    simulate = partial(nc.simulate, name, nodes=options.nodes, runs=runs + TEST_RUNS, seed=options.seed)
-    clean = simulate()
+    clean = nc.simulate(name, nodes=options.nodes, runs=runs + TEST_RUNS, seed=options.seed)
     seen, unit = degraded(clean, options), units(clean, options)
     train, history = seen.select(slice(runs)), seen.select(slice(runs, None), lengths=window)
     truth = clean.values[runs:, window : window + horizon]
@@ -107,9 +71,6 @@ def run_system(name: str, options: argparse.Namespace) -> None:
         )
     if coupled:
         print(f"  {link_scores(model, clean, name)}")
-    if name in ("food-web", "outbreak", "neurons"):  # an oscillator is seen only by its sine, which cannot be held
-        for line in what_if_scores(model, simulate, history, name, unit):
-            print(f"  {line}", flush=True)
 
 
 if __name__ == "__main__":
