@@ -29,6 +29,7 @@ class LinkEffects:
     # A function, since all links at all origins would not fit in memory.
     on: Callable[[int, Int[np.ndarray, " link"]], Float[np.ndarray, "origin link"]]
     stability: Float[np.ndarray, "target slot"] | None = None  # from a mechanism that chooses its links, and tests them
+    idle_sources: bool = False  # whether a node that never moved has only not been reached yet, and may act when it is
 
 
 class Mechanism(ABC):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -70,9 +71,7 @@ class Evidence(ABC):
 class MechanismEvidence(Evidence):
     def __init__(self, task: Task, mechanism: Mechanism) -> None:
         super().__init__(task, mechanism.scaling, min(MECHANISM_STEPS, task.horizon))
-        self.method = mechanism.name
-        forecast = mechanism.paths(self.origins, self.steps).mean(0)
-        self._misses = self.later - mechanism.scaling.apply(forecast)[:, -1, :, 0]
+        self.method, self._mechanism = mechanism.name, mechanism
         self._effects = mechanism.link_effects(self.origins, self.steps)
         self._slots = np.argsort(-self._effects.sizes, axis=1)[:, : self.count]
         self.sources = np.take_along_axis(self._effects.sources, self._slots, 1)
@@ -84,6 +83,15 @@ class MechanismEvidence(Evidence):
             pushes, sources = self._effects.on(target, self._slots[target]), self.sources[target]
             sizes = np.copysign(pushes.std(0), (pushes * values[:, sources]).sum(0)) / self.steps
             self.weights[target] = np.where(self.varies[sources], sizes, 0)
+        if self._effects.idle_sources and self.varies.sum() > 1:
+            # The data says nothing against their links, so each is expected to be as strong as the mean pair's.
+            pairs = self.varies[:, None] & self.varies[self.sources]
+            self.weights[~self.varies[self.sources]] = self.weights[pairs].mean()
+
+    @cached_property
+    def _misses(self) -> Float[np.ndarray, "origin target"]:
+        forecast = self._mechanism.paths(self.origins, self.steps).mean(0)
+        return self.later - self._mechanism.scaling.apply(forecast)[:, -1, :, 0]
 
     def regression(self, target: int, slots: Int[np.ndarray, " link"]) -> Regression:
         pushes = self._effects.on(target, self._slots[target, slots])
