@@ -122,8 +122,11 @@ def from_file_to_forecast() -> None:
     """Whole processes on 53 places × 200 weeks. The better of two, so that weights and compiled code are on disk."""
     ours = "-m nodecast forecast cases.csv --horizon 4 -o ours.csv --model"
     commands = {"Chronos-2": ["-c", CHRONOS_SCRIPT]} | {name: [*ours.split(), name] for name in ("prior", "auto")}
+    commands["ridge"] = [*ours.split(), "ridge"]
+    commands["a saved auto"] = ["-m", "nodecast", "forecast", "cases.csv", "--from", "model", "-o", "ours.csv"]
     with tempfile.TemporaryDirectory() as folder:
         write_cases(Path(folder, "cases.csv"), 53, 200)
+        nc.fit(nc.read(Path(folder, "cases.csv")), 4, progress=False).save(Path(folder, "model"))
         for name, words in commands.items():
             run = partial(subprocess.run, [sys.executable, *words], cwd=folder, check=True, capture_output=True)
             print(f"{name}: {min(timeit.repeat(run, number=1, repeat=2)):.2f} s")

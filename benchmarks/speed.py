@@ -8,6 +8,7 @@ command, a second process that finds the first one's compiled code.
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +28,7 @@ import pandas as pd
 import nodecast as nc
 
 SIZES = {"small": (20, 500), "large": (200, 2000)}
+NEW_ROWS, BLANK_SHARE = 4, 0.05
 
 
 def twice(job: Callable[[], object]) -> str:
@@ -45,31 +48,82 @@ def write_cases(path: Path, nodes: int, steps: int) -> None:
     pd.DataFrame(rng.poisson(np.exp(rng.uniform(2, 6, nodes) + season + shocks)), weeks).add_prefix("town").to_csv(path)
 
 
-def time_jobs(size: str, folder: Path) -> None:
-    nodes, steps = SIZES[size]
-    write_cases(file := folder / "cases.csv", nodes, steps)
-    panel, models = nc.read(file), []
-    jobs = {
-        "read": (lambda: nc.read(file), None),
+def write_tasks(path: Path, panel: nc.Panel) -> None:
+    """A hub that asks for 23 quantiles of each place, in the four weeks after the data."""
+    weeks = pd.date_range(panel.to_frame()["time"].max(), periods=5, freq="7D")[1:].strftime("%Y-%m-%d").tolist()
+    ids = {
+        "reference_date": weeks[:1],
+        "target": ["cases"],
+        "horizon": [0, 1, 2, 3],
+        "location": list(panel.nodes),
+        "target_end_date": weeks,
+    }
+    levels = [0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99]
+    quantiles = {"output_type_id": {"required": levels}, "is_required": True, "value": {"type": "double", "minimum": 0}}
+    about = {"target_id": "cases", "target_keys": {"target": "cases"}, "target_type": "continuous"}
+    task = {
+        "task_ids": {name: {"required": None, "optional": values} for name, values in ids.items()},
+        "output_type": {"quantile": quantiles},
+        "target_metadata": [about | {"target_units": "count", "is_step_ahead": True, "time_unit": "week"}],
+    }
+    rounds = [{"round_id_from_variable": True, "round_id": "reference_date", "model_tasks": [task]}]
+    path.write_text(json.dumps({"rounds": rounds}))
+
+
+def write_inputs(nodes: int, steps: int) -> None:
+    write_cases(Path("later.csv"), nodes, steps + NEW_ROWS)
+    table = pd.read_csv("later.csv", index_col=0)[:steps]
+    table.to_csv("cases.csv")
+    table.mask(np.random.default_rng(0).random(table.shape) < BLANK_SHARE).to_csv("gappy.csv")
+    write_tasks(Path("tasks.json"), nc.read("cases.csv"))
+    web = nc.simulate("food-web", nodes=nodes, runs=5, sensor_noise=0.05, seed=11)
+    web.to_frame().to_csv("web.csv", index=False)
+
+
+def jobs_for(nodes: int) -> dict[str, tuple[Callable[[], object], str | None]]:
+    """Each job as a call and as a command. Those after `fit` use its model."""
+    panel, later, gappy, web = (nc.read(f"{name}.csv") for name in ("cases", "later", "gappy", "web"))
+    models = []
+
+    def submit() -> None:
+        week = nc.hub_round(panel, "tasks.json")
+        week.submission(nc.fit(week.panel, week.horizon)).write("submission.csv")
+
+    return {
+        "read": (lambda: nc.read("cases.csv"), None),
+        "prior": (
+            lambda: nc.fit(panel, 8, model="prior").forecast(panel).to_frame(),
+            "forecast cases.csv --horizon 8 --model prior",
+        ),
         "fit": (lambda: models.append(nc.fit(panel, 8)), "fit cases.csv --horizon 8 -o model"),
         "forecast": (lambda: models[0].forecast(panel).to_frame(), "forecast cases.csv --from model"),
         "network": (lambda: models[0].network(), "network cases.csv --from model"),
         "report": (
-            lambda: nc.write_report(folder / "page.html", models[0], panel, models[0].forecast(panel)),
+            lambda: nc.write_report("page.html", models[0], panel, models[0].forecast(panel)),
             "forecast cases.csv --from model --report page.html",
         ),
-        "backtest of ridge": (lambda: nc.backtest(panel, 8, "ridge"), "backtest cases.csv --horizon 8 --model ridge"),
+        "fill": (lambda: models[0].fill(gappy).interval(95), "fill gappy.csv --from model"),
+        "anomalies": (lambda: models[0].anomalies(panel), "anomalies cases.csv --from model"),
+        "update": (lambda: models[0].update(later), "update later.csv --from model -o updated"),
+        "hub submission": (submit, "submit cases.csv --tasks tasks.json -o submission.csv"),
+        "backtest of auto": (lambda: nc.backtest(panel, 8), "backtest cases.csv --horizon 8"),
+        "equations of a food web": (lambda: nc.fit(web, 10, model="equations").equations(), "equations web.csv"),
         "simulate": (
             lambda: nc.simulate("sis", nodes=5 * nodes, runs=10),
             f"simulate sis --nodes {5 * nodes} --runs 10 -o runs.parquet",
         ),
     }
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}
+
+
+def time_jobs(size: str) -> None:
+    nodes, steps = SIZES[size]
+    write_inputs(nodes, steps)
+    jobs = jobs_for(nodes)
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path("compiled").resolve())}
 
     def run(words: str) -> None:
         subprocess.run(
             [sys.executable, "-m", "nodecast", *words.split()],
-            cwd=folder,
             env=environment,
             check=True,
             capture_output=True,
@@ -84,8 +138,8 @@ def time_jobs(size: str, folder: Path) -> None:
     print(f"| --help | | | {twice(lambda: run('--help'))} |")
 
 
-def time_reading(folder: Path) -> None:
-    file = folder / "table.csv"
+def time_reading() -> None:
+    file = Path("table.csv")
     print("\n| table | values | nodecast, s | pandas.read_csv, s | peak MB in arrays |\n|---|---|---|---|---|")
     for layout in ("wide", "long"):
         for steps in (1000, 10_000):
@@ -109,5 +163,5 @@ if __name__ == "__main__":
         for part in parts:
             subprocess.run([sys.executable, __file__, part], check=True)
     else:
-        with tempfile.TemporaryDirectory() as scratch:
-            time_reading(Path(scratch)) if parts == ["reading"] else time_jobs(parts[0], Path(scratch))
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            time_reading() if parts == ["reading"] else time_jobs(parts[0])
