@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -23,19 +25,26 @@ TERMS = {
 def test_dynamics_match_an_independent_solve(name):
     drawn = []
     dynamics = DYNAMICS[name]
-    watched = nc.Dynamics(
-        lambda links, traits: drawn.append(traits) or dynamics.build(links, traits), dynamics.start, dynamics.duration
-    )
+    watched = replace(dynamics, build=lambda links, traits: drawn.append(traits) or dynamics.build(links, traits))
     panel = nc.simulate(watched, "sf", nodes=60, runs=1, steps=20)
     (f, g), a, traits = TERMS[name], panel.links[0].toarray(), drawn[0]
     if name == "sis":
-        traits = traits * np.abs(np.linalg.eigvals(a / traits[0][:, None])).max() / 1.5
         assert np.abs(np.linalg.eigvals(a / traits[0][:, None])).max() == pytest.approx(1.5)
     path = panel.values[0, ..., 0]
     exact = odeint(
         lambda x, _: f(x, traits) + (a * g(x[:, None], x)).sum(1), path[0], panel.times[0], rtol=1e-10, atol=1e-12
     )
     np.testing.assert_allclose(path, exact, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_a_cut_moves_only_what_the_link_leads_to(name):
+    settings = {
+        "graph": nx.DiGraph([("a", "b"), ("b", "a"), ("b", "c"), ("c", "d"), ("d", "c"), ("c", "e"), ("e", "c")])
+    }
+    whole, cut = (nc.simulate(name, **settings, runs=1, steps=9, cut=cuts).values[0] for cuts in ([], [("d", "c")]))
+    np.testing.assert_allclose(cut[:, :2], whole[:, :2], rtol=1e-5, atol=1e-7)
+    assert np.abs(cut[:, 2] - whole[:, 2]).max() > 1e-3
 
 
 def test_coupled_systems_follow_their_equations():

@@ -35,6 +35,8 @@ class Dynamics:
     shifted_start: Start = normal(6, 1)  # noqa: RUF009
     observe: Rate = np.asarray
     coupled: bool = False  # by default, one sparse network is shared by all runs
+    # Suits the traits to a network. It comes before any cut, which must leave the nodes themselves as they are.
+    tune: Callable[[sparse.csr_array, Traits], Traits] = lambda links, traits: traits
 
     @classmethod
     def from_terms(
@@ -50,13 +52,16 @@ class Dynamics:
 
 
 def _sis(links: sparse.csr_array, traits: Traits) -> Rate:
-    # Recovery is scaled so that the basic reproduction number is 1.5.
+    return lambda x: (1 - x) * (links @ x) - traits[0] * x
+
+
+def _sis_recovery(links: sparse.csr_array, traits: Traits) -> Traits:
+    """Scaled so that the basic reproduction number is 1.5."""
     root = sparse.diags_array(traits[0] ** -0.5)
     scaled = root @ links @ root
     size = len(traits[0])
     spectrum = np.linalg.eigvals(scaled.toarray()) if size < 50 else eigs(scaled, 1, which="LR", v0=np.ones(size))[0]
-    recovery = traits[0] * np.abs(spectrum).max() / 1.5
-    return lambda x: (1 - x) * (links @ x) - recovery * x
+    return traits * np.abs(spectrum).max() / 1.5
 
 
 def _population(links: sparse.csr_array, traits: Traits) -> Rate:
@@ -138,7 +143,7 @@ def _scattered(rng: np.random.Generator, nodes: int) -> State:
 
 
 PAPER_DYNAMICS = {
-    "sis": Dynamics(_sis, _half_infected, 5, normal(0.5, 0.1)),
+    "sis": Dynamics(_sis, _half_infected, 5, normal(0.5, 0.1), tune=_sis_recovery),
     "population": Dynamics(_population, uniform(0, 2), 5),
     "regulatory": Dynamics(_regulatory, uniform(0, 2), 5, normal(6, 0.1)),
     "mutualistic": Dynamics(_mutualistic, uniform(0, 5), 2),

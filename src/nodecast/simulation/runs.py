@@ -92,11 +92,12 @@ def simulate(
             links = random_links(TOPOLOGIES[run % 3] if topology == "mixed" else topology, nodes, plan, rng)
         if not (run and (shared or same_traits)):
             traits = rng.uniform(0.5, 1.5, (2, len(names)))
-        path = solve(dynamics.build(links, traits), draw_start(rng, len(names)), times)
+        tuned = dynamics.tune(links, traits)
+        path = solve(dynamics.build(links, tuned), draw_start(rng, len(names)), times)
         if clamp or cut:
             held, values = indices(names, list(clamp or {})), list((clamp or {}).values())
             path[after:] = solve(
-                dynamics.build(_without(links, names, cut), traits), path[after], times[after:], held, values
+                dynamics.build(_without(links, names, cut), tuned), path[after], times[after:], held, values
             )
         networks.append(links)
         paths.append(dynamics.observe(path if path.ndim == 2 else path[:, 0]))
