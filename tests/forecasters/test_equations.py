@@ -138,7 +138,7 @@ def test_it_takes_noise_in_the_process():
         logs.append(odeint(lambda z, _: effects @ np.expm1(z), logs[-1], [0, 1])[1] + rng.normal(0, 0.08, NODES))
     task = task_of(np.exp(logs + rng.normal(0, 0.08, (301, NODES)))[None])
     assert EQUATIONS.suits(task)
-    model = Equations.fit(task, law="mass-action")
+    model = Equations.fit(task, law="mass-action").refit(task)
     assert model.verdict.found
     np.testing.assert_allclose(weights(model.law, "mass-action"), 0.3 * (LINKS - LINKS.T), atol=0.07)
     for variances in (model.tracker.noise.process, model.tracker.noise.measurement):
@@ -167,10 +167,22 @@ def test_it_finds_the_susceptibles_behind_counts():
     assert relative_miss(model, task, clean) < 0.15
 
 
+def test_the_links_of_a_town_that_was_never_reached_stay_possible():
+    seeds = 0.02 * np.eye(NODES)
+    clean = 2000 * solved(outbreak, np.stack([seeds, 1 - seeds], 1), 30, 25)[:, :, 0].clip(0)
+    counts = np.random.default_rng(0).poisson(np.pad(clean, [(0, 0), (0, 0), (0, 1)]))
+    panel = nc.Panel.from_array(counts.astype(float), nodes=list("abcdef"))
+    graph = nc.fit(panel, 8, model="equations", law="susceptible").network()
+    assert not any(source != "f" for source in graph.predecessors("f"))
+    weakest_found = min(link["weight"] for *_, link in graph.edges(data=True) if link["stability"] >= 0.8)
+    assert all(0 < graph["f"][town]["weight"] < weakest_found for town in "abcde")
+    assert not any(link["stability"] for link in graph["f"].values())
+
+
 def test_it_finds_a_recovery_current():
     clean = solved(neurons, uniform(-1.5, 1.5, 4, 2, NODES), 30, 45)[:, :, 0]
     task = task_of(noisy(clean, 0.05))
-    model = Equations.fit(task)
+    model = Equations.fit(task).refit(task)
     assert (model.law.hidden, model.law.name) == ("recovery", "diffusion")
     np.testing.assert_array_equal(model.law.links(NODES), LINKS > 0)
     assert relative_miss(model, task, clean) < 0.05
@@ -225,19 +237,19 @@ def test_a_fixed_law_has_just_the_terms_given():
 
 
 def test_the_true_graph_finds_links_that_the_data_alone_does_not():
-    task = task_of(noisy(genes()[0][:3], 0.2))
-    graph = GraphPrior(NODES, np.argwhere(LINKS.T > 0), np.ones(6), np.zeros((0, 2), int))
-    alone, helped = (
-        Equations.fit(replace(task, graph=given), law="hill-2").law.links(NODES) for given in (None, graph)
-    )
-    assert np.sum(helped != (LINKS > 0)) < np.sum(alone != (LINKS > 0))
+    ring, law = np.roll(np.eye(16), 1, 1), ["x", "y**2 / (1.69 + y**2)"]  # a graph says more of a sparser network
+    task = task_of(noisy(solved(lambda x: ring @ (x**2 / (1.69 + x**2)) - x, uniform(0, 4, 4, 16), 2.9, 20), 0.15))
+    graph = GraphPrior(16, np.argwhere(ring.T), np.ones(16), np.zeros((0, 2), int))
+    alone, helped = (Equations.fit(replace(task, graph=given), law=law).law.links(16) for given in (None, graph))
+    assert np.sum(helped & (ring > 0)) > np.sum(alone & (ring > 0))
+    assert np.sum(helped & (ring == 0)) <= np.sum(alone & (ring == 0))
 
 
 @pytest.mark.parametrize("kind", ["noise", "trends", "season"])
 def test_no_law_is_found_where_there_is_none(kind):
-    rng, times = np.random.default_rng(3), np.arange(120)[:, None]
+    rng, times = np.random.default_rng(3), np.arange(180)[:, None]
     shapes = {"noise": 0, "trends": 0.2 * RATES * times, "season": 8 * np.sin(times / 2.7 + 5 * RATES)}
-    task = task_of(20 + shapes[kind] + rng.standard_normal((1, 120, NODES)))
+    task = task_of(20 + shapes[kind] + rng.standard_normal((1, 180, NODES)))
     verdict = Equations.fit(task).verdict
     assert not verdict.found
     assert verdict.reason.startswith("No law explains the data")

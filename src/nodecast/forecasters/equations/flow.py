@@ -39,7 +39,7 @@ class Flow:
         """The points halfway and at the end. Those that are `held` stay where they are."""
         size = gaps / self.substeps if held is None else gaps / self.substeps * ~held
 
-        def moved(change: Points) -> Points:
+        def moved(change: np.ndarray) -> np.ndarray:
             return np.fmin(np.fmax(points + change, bounds[0]), bounds[1])
 
         for substep in range(self.substeps):

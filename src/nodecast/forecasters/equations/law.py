@@ -46,13 +46,9 @@ class Term:
             self, nodes=self.nodes[entries], weights=self.weights[..., entries], errors=errors, stability=stability
         )
 
-    def add_up(self, parts: Float[np.ndarray, "*batch entry"], into: Float[np.ndarray, "*batch node"]) -> None:
-        """Add each entry's part to its target."""
-        targets, firsts = self._by_target
-        into[..., targets] += parts if len(targets) == len(self.nodes) else np.add.reduceat(parts, firsts, axis=-1)
-
     @cached_property
-    def _by_target(self) -> tuple[Int[np.ndarray, " target"], Int[np.ndarray, " target"]]:
+    def by_target(self) -> tuple[Int[np.ndarray, " target"], Int[np.ndarray, " target"]]:
+        """The targets, and each one's first entry."""
         return np.unique(self.nodes[:, 0], return_index=True)
 
 
@@ -81,10 +77,11 @@ class Law:
     def slope(self, state: State, drivers: Drivers) -> State:
         slope = np.zeros(state.shape)
         for term in self.acting:
-            values = self.values(term, state, drivers)
+            values, (targets, firsts) = self.values(term, state, drivers), term.by_target
             for coordinate, formula in term.rates:
                 parts = term.weights * evaluate(formula, values)
-                term.add_up(np.broadcast_to(parts, (*state.shape[:-2], len(term.nodes))), slope[..., coordinate])
+                alone = len(targets) == len(term.nodes)
+                slope[..., targets, coordinate] += parts if alone else np.add.reduceat(parts, firsts, axis=-1)
         return slope
 
     def values(

@@ -149,7 +149,9 @@ class Equations(Forecaster, Mechanism):
         for term in (term for term in self.law.terms if term.is_link and term.stability is not None):
             np.maximum.at(stability, (term.nodes[:, :1], term.nodes[:, 1:]), np.asarray(term.stability)[:, None])
         stability = np.take_along_axis(stability, sources, 1)
-        return LinkEffects(sources, sizes, lambda target, slots: on(target, sources[target, slots]), stability)
+        return LinkEffects(
+            sources, sizes, lambda target, slots: on(target, sources[target, slots]), stability, self.tracker.seeded
+        )
 
     def is_supported(self, error: float, rival: float) -> bool:
         return self.verdict.found and super().is_supported(error, rival)

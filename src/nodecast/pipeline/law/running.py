@@ -10,7 +10,7 @@ from nodecast.pipeline.law.moving import Known, motion_of
 from nodecast.pipeline.law.naming import Naming
 from nodecast.pipeline.law.record import FoundLaw
 from nodecast.pipeline.schema import Schema
-from nodecast.simulation.dynamics import Rate, State
+from nodecast.simulation.dynamics import Rate
 from nodecast.simulation.named import NamedSystem
 
 
@@ -21,7 +21,7 @@ def system_of(law: FoundLaw, schema: Schema, naming: Naming, known: Known) -> Na
     def rate(cuts: Sequence[tuple[int, int]]) -> Rate:
         uncut = law.best.without_links(cuts)
 
-        def at(state: State) -> State:
+        def at(state: np.ndarray) -> np.ndarray:
             slope = uncut.slope(np.maximum(state, floor).T, known).T / naming.step
             return np.where((state <= floor) & (slope < 0), 0, slope)
 
