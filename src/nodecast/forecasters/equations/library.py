@@ -19,6 +19,7 @@ from nodecast.forecasters.equations.segments import Segments
 SPARSE, OPTIONAL, REQUIRED, ANCHORED, FIXED = "sparse", "optional", "required", "anchored", "fixed"
 NEARLY_ALL, NOISE_BELOW_ZERO = 0.05, 0.3  # amounts: this quantile is less than so many deviations below zero
 LEVEL_QUANTILES = (0.3, 0.8)
+CAPACITIES = (1.0, 2.5)  # of a high level, as an infection may settle far below what it could fill
 UNLIKE = 5.0  # nodes whose sizes differ by more than this factor may be in units of their own
 
 
@@ -113,7 +114,7 @@ def _sigmoid(sizes: Sizes) -> list[dict[str, Constant]]:
 
 
 def _capacity(sizes: Sizes) -> list[dict[str, Constant]]:
-    return [{"capacity": Constant(sizes.amounts[-1] + sizes.spread)}]
+    return [{"capacity": Constant(factor * (sizes.amounts[-1] + sizes.spread))} for factor in CAPACITIES]
 
 
 INTERACTIONS = {
