@@ -1,7 +1,5 @@
 """A what-if moves what the data connects, by about the right amount, and nothing else."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 import scipy
@@ -14,14 +12,8 @@ from nodecast.mechanism.wander import Wander
 pytestmark = pytest.mark.filterwarnings("ignore::nodecast.NodecastWarning")
 
 
-def plain_auto(panel, horizon):
-    """`auto` with nothing but ridges, which hold no mechanism and give every node the same covariate effect."""
-    with mock.patch.multiple("nodecast.pipeline.choice", QUICK=("last-value", "ridge"), SLOW=()):
-        return nc.fit(panel, horizon)
-
-
 @pytest.fixture(scope="module")
-def chain():
+def chain(plain_auto):
     """0 drives 1, which drives 2. Nodes 3 and 4 only share a season."""
     values = np.random.default_rng(0).standard_normal((2000, 5))
     for t in range(1, len(values)):
@@ -51,7 +43,7 @@ def test_holding_a_node_that_drives_nothing_moves_no_other_and_says_what_would_t
     assert "no link from '3'" in result.notes[0] and "would tell" in result.notes[0]
 
 
-def test_one_variable_moves_another_of_its_node():
+def test_one_variable_moves_another_of_its_node(plain_auto):
     values = np.random.default_rng(0).standard_normal((1, 300, 2, 2))
     values[:, 1:, 0, 0] += 0.9 * values[:, :-1, 0, 1]
     panel = nc.Panel.from_array(50 + values, variables=["algae", "nitrate"])
@@ -71,7 +63,7 @@ def treated(rng, effects):
     return nc.Panel.from_array(cells, variables=["size", "diet", "moon"], known=["diet", "moon"])
 
 
-def test_a_treatment_that_no_held_out_row_shows_moves_the_nodes_that_it_moves(tmp_path):
+def test_a_treatment_that_no_held_out_row_shows_moves_the_nodes_that_it_moves(plain_auto, tmp_path):
     rng, effects = np.random.default_rng(0), [4, -3, 0, 0]
     plain_auto(treated(rng, effects), 8).save(tmp_path / "model")
     model, subject = nc.load(tmp_path / "model"), treated(rng, effects).select(0)
@@ -83,7 +75,14 @@ def test_a_treatment_that_no_held_out_row_shows_moves_the_nodes_that_it_moves(tm
     assert not unmoved.difference.values.any() and "no effect of 'moon'" in unmoved.notes[0]
 
 
-def test_a_covariate_without_an_effect_is_refused_where_no_regression_can_say():
+def test_held_out_rows_cannot_fault_a_treatment_that_they_do_not_show(plain_auto, monkeypatch):
+    monkeypatch.setattr("nodecast.pipeline.covariate_readers.NO_HARM", 0.0)
+    panel = treated(np.random.default_rng(0), [4, -3, 0, 0])
+    forecast = plain_auto(panel, 8).forecast(panel.select(0, 20), at=[33], future=panel.select(0))
+    np.testing.assert_allclose(forecast.values.ravel(), [24, 17, 20, 20], atol=0.7)
+
+
+def test_a_covariate_without_an_effect_is_refused_where_no_regression_can_say(plain_auto):
     cells = np.random.default_rng(0).standard_normal((8, 30, 3, 2))
     panel = nc.Panel.from_array(cells, same_nodes=False, variables=["size", "moon"], known="moon")
     with pytest.raises(nc.NodecastError, match=r"no effect of 'moon'.*would tell"):

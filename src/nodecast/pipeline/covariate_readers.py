@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
@@ -46,9 +46,8 @@ def _best_readers(
     blended = {
         each: weights[each.name] for each in choice.attempts if weights[each.name] and spec_of(each.name).reads_future
     }
-    changes = np.nan_to_num(task.held_out.known(task.horizon) - _present(task.held_out)).any((1, 2))
     readers = []
-    for column, changing in enumerate(changes.T):
+    for column, changing in enumerate(_changes(task).T):
         chosen = np.flatnonzero(changing)
         chosen = chosen[:: -(-len(chosen) // MOST_ORIGINS) or 1]
         reader = None
@@ -60,7 +59,10 @@ def _best_readers(
 
 
 def _harmless(task: Task, choice: Choice, regression: CovariateResponse, columns: list[int]) -> tuple[int, ...]:
-    """Those covariates whose effects the regression can add to the held-out forecasts without harm."""
+    """Those covariates whose effects the regression can add to the held-out forecasts without harm.
+
+    One that never changes there cannot be faulted there: that would judge its whole effect by what lingers of it.
+    """
     if not columns:
         return ()
     blend = Blend.of([each.model for each in choice.attempts], [each.weight for each in choice.candidates])
@@ -68,8 +70,13 @@ def _harmless(task: Task, choice: Choice, regression: CovariateResponse, columns
     def error(forecaster: Forecaster) -> float:
         return task.error(forecaster.outlook(task.held_out, task.horizon).completed(task.held_out, task.mean).points)
 
-    allowed = NO_HARM * error(blend)
-    return tuple(column for column in columns if error(Treated(blend, regression, (column,))) <= allowed)
+    allowed, tested = NO_HARM * error(blend), _changes(task).any(0)
+    return tuple(each for each in columns if not tested[each] or error(Treated(blend, regression, (each,))) <= allowed)
+
+
+def _changes(task: Task) -> Bool[np.ndarray, "origin known"]:
+    """Whether each covariate changes within the horizon of each held-out origin."""
+    return np.asarray(np.nan_to_num(task.held_out.known(task.horizon) - _present(task.held_out)).any((1, 2)))
 
 
 def _present(origins: Origins) -> Window:
