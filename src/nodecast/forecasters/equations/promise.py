@@ -34,7 +34,7 @@ MOST_WITH_FEW, MOST_WITH_MANY = Shares(0.8, 0.4, 0.96), Shares(0.45, 0.3, 0.92)
 
 
 def is_promising(series: Series) -> bool:
-    """Replicates are unless they are mostly noise. One history is if it is smooth, or other series help to foresee it."""
+    """Replicates are unless they are mostly noise. One history is if it is smooth, or others help to foresee it."""
     count = series.nodes * series.unknown
     if count > MOST_SERIES:
         return False

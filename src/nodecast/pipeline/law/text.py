@@ -48,7 +48,8 @@ def sum_of(terms: Sequence[tuple[float, str]]) -> str:
     for weight, term in terms:
         minus = (weight < 0) != term.startswith("-")
         sign = (" - " if minus else " + ") if text else "-" * minus
-        text += f"{sign}{abs(weight):g}" + ("" if term == "1" else f" * {term.removeprefix('-')}")
+        factors = [factor for factor in (f"{abs(weight):g}", term.removeprefix("-")) if factor != "1"]
+        text += sign + (" * ".join(factors) or "1")
     return text or "0"
 
 
