@@ -55,6 +55,11 @@ class Forecaster(ABC):
 
     any_horizon: ClassVar[bool] = False  # whether it sees past the task's horizon by itself
 
+    @property
+    def knows_empty_nodes(self) -> bool:
+        """Whether it can forecast a node that was zero throughout the fit, from what all nodes share."""
+        return False
+
     @abstractmethod
     def predict(self, origins: Origins, steps: int) -> Window:
         """The targets at 1 to `steps` whole steps ahead, in the data's units. `steps` is within the task's horizon.

@@ -29,6 +29,10 @@ class Blend(Forecaster):
         used = [index for index, weight in enumerate(weights) if np.any(weight)]
         return cls(tuple(members[index] for index in used), tuple(weights[index] for index in used))
 
+    @property
+    def knows_empty_nodes(self) -> bool:
+        return all(member.knows_empty_nodes for member in self.members)
+
     def predict(self, origins: Origins, steps: int) -> Window:
         return mix((Outlook(member.predict(origins, steps)) for member in self.members), self.weights).points
 

@@ -13,6 +13,8 @@ from nodecast.forecasters.cumulative import Cumulative
 from nodecast.forecasters.registry import spec_of
 from nodecast.scoring.task import Task
 
+TIE = 1.01  # of the error without the graph, which may tell of links that no held-out row uses
+
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
@@ -20,7 +22,7 @@ class Attempt:
     model: Forecaster
     outlook: Outlook  # from the held-out origins
     error: float
-    without_graph: Attempt | None = None  # the same model's, where this one read the user's graph and did better
+    without_graph: Attempt | None = None  # the same model's, where this one read the user's graph and did no worse
 
     def refit(self, task: Task) -> Forecaster:
         return self.model.refit(task if self.without_graph else replace(task, graph=None))
@@ -39,7 +41,7 @@ def attempt(task: Task, name: str, fit: Callable[[Task], Forecaster], totals: tu
         informed = _attempt(replace(task, monitor=monitor), name, fit, totals)
     except (NodecastError, np.linalg.LinAlgError, FloatingPointError):
         return plain
-    return replace(informed, without_graph=plain) if informed.error < plain.error else plain
+    return replace(informed, without_graph=plain) if informed.error < TIE * plain.error else plain
 
 
 def _attempt(task: Task, name: str, fit: Callable[[Task], Forecaster], totals: tuple[int, ...]) -> Attempt:

@@ -26,33 +26,37 @@ Nodes = Bool[np.ndarray, "run 1 node target"]
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    origins: Origins  # what the forecaster may read: no wild value, and no unfamiliar node outside its fitted range
+    origins: Origins  # what the forecaster may read: no wild value, and no carried node outside its fitted range
     observed: Origins  # the same with the unfamiliar nodes as they were given
-    unfamiliar: Nodes  # the model has learnt nothing that holds for them
+    unfamiliar: Nodes  # the fit has seen nothing like them, so their intervals come from their own changes
+    carried: Nodes  # those of them that the forecaster cannot speak for, and whose last value stands
     jumps: Float[np.ndarray, "run 1 node target"]  # to a latest value that is wild, and so may yet prove real
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, request: Request, limits: Limits) -> Self:
+    def of(cls, request: Request, limits: Limits, knows_empty_nodes: bool = False) -> Self:
         given, per_node = request.origins, request.schema.nodes is not None
         wild = wild_cells(given.series, per_node, (limits.lowest, limits.highest))
         observed = readable = given.on(hidden(given.series, wild))
         foreign = _in_other_units(observed, limits)
         _refuse_other_units(observed, request.node_names, limits, foreign, per_node)
-        unfamiliar = np.zeros_like(foreign)
+        unfamiliar = carried = np.zeros_like(foreign)
         if per_node:
             low, high = observed.extremes()
             changed = limits.steady & ((low < limits.lowest) | (high > limits.highest))
             far = limits.beyond(observed.last()) > FAR
             unfamiliar = foreign | far | changed | (limits.scanty & ~np.isnan(low))
-        if unfamiliar.any():
+            empty = (limits.lowest == 0) & (limits.highest == 0)
+            like_others = high <= OTHER_SIZE * np.fmax.reduce(limits.highest)
+            carried = unfamiliar & ~(empty & like_others & knows_empty_nodes)
+        if carried.any():
             values = observed.series.values.copy()
             targets = values[..., : given.series.targets]
-            np.copyto(targets, targets.clip(limits.lowest, limits.highest), where=unfamiliar)
+            np.copyto(targets, targets.clip(limits.lowest, limits.highest), where=carried)
             readable = given.on(given.series.with_values(values))
         jumps = np.nan_to_num(given.last() - observed.last())
-        notes = _notes(request, wild[..., : given.series.targets], unfamiliar)
-        return cls(readable, observed, unfamiliar, jumps, notes)
+        notes = _notes(request, wild[..., : given.series.targets], unfamiliar, carried)
+        return cls(readable, observed, unfamiliar, carried, jumps, notes)
 
 
 def require_same_units(series: Series, nodes: Sequence[str], limits: Limits, fitted: Sequence[str] | None) -> None:
@@ -94,7 +98,9 @@ def _refuse_other_units(origins: Origins, nodes: Sequence[str], limits: Limits, 
     )
 
 
-def _notes(request: Request, wild: Bool[np.ndarray, "run time node target"], unfamiliar: Nodes) -> tuple[str, ...]:
+def _notes(
+    request: Request, wild: Bool[np.ndarray, "run time node target"], unfamiliar: Nodes, carried: Nodes
+) -> tuple[str, ...]:
     notes = []
     if wild.any():
         run, row, node, target = np.argwhere(wild)[0]
@@ -104,8 +110,16 @@ def _notes(request: Request, wild: Bool[np.ndarray, "run time node target"], unf
             f"{wild.sum()} isolated value{'s' if wild.sum() > 1 else ''} far from all the others counted as blank, "
             f"first {series.values[run, row, node, target]:.6g} for {request.place(run, lead, node)}."
         )
-    if unfamiliar.any():
-        names = [request.node_name(node) for node in np.flatnonzero(unfamiliar.any((0, 1, 3))).tolist()]
+
+    def named(nodes: Nodes) -> list[str]:
+        return [request.node_name(node) for node in np.flatnonzero(nodes.any((0, 1, 3))).tolist()]
+
+    if names := named(unfamiliar & ~carried):
+        notes.append(
+            f"Node {listed(names)} was zero throughout the fit, so it is taken to follow the same law as the others. "
+            "Update the model to learn its own rates and links."
+        )
+    if names := named(carried):
         notes.append(
             f"Node {listed(names)} had too little past at the fit, or now lies far outside it, so its last value is "
             "carried on, with an interval from its own changes. Check its units, or update the model."

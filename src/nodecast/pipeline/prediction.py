@@ -45,7 +45,7 @@ class Prediction:
 
     @classmethod
     def make(cls, request: Request, forecaster: Forecaster, calibration: Calibration, limits: Limits) -> Self:
-        history = Familiarity.of(as_revised(request, calibration.revisions), limits)
+        history = Familiarity.of(as_revised(request, calibration.revisions), limits, forecaster.knows_empty_nodes)
         origins, recent = fill_silence(history.origins, forecaster, calibration)
         middle = np.nan_to_num(limits.lowest + limits.highest) / 2
         outlook = roll_out(forecaster, origins, request.steps, calibration.horizon).completed(origins, middle)
@@ -55,8 +55,7 @@ class Prediction:
             if recent.silence.any():  # estimates are smoother than observations, and would narrow the quantiles
                 outlook = forecaster.outlook(history.origins, steps).completed(origins, middle)
             offsets = outlook.quantiles - outlook.points[:, :steps]
-        if history.unfamiliar.any():
-            np.copyto(path, history.observed.last(), where=history.unfamiliar)
+        np.copyto(path, history.observed.last(), where=history.carried)
         if not np.isfinite(path).all():
             raise NodecastError(
                 f"The forecast diverges for {request.first_place(~np.isfinite(path))}. Ask for a shorter horizon, or "
