@@ -109,3 +109,7 @@ def test_a_calendar_counts_backwards_too(calendar):
     dates = pd.date_range("2020-01-01", periods=40, freq=calendar)
     panel = nc.Panel.from_array(np.zeros((40, 1)), dates)
     assert panel.axis.labels(panel.axis.after(panel.times[0, -1:], np.array([-30.0])))[0] == dates[9]
+
+
+def test_a_time_that_is_a_number_is_spelt_to_a_thousandth_of_a_step():
+    assert "0 to 6.3333," in nc.Panel.from_array(np.ones((20, 2)), np.arange(20) / 3).describe()

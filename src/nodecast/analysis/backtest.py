@@ -83,7 +83,8 @@ class Backtest:
     def dates(self) -> tuple[str, str, str]:
         """The first cutoff, the last, and the last time that was scored."""
         rows = self.forecasts[self.forecasts["truth"].notna()]
-        first, last, end = pd.Index([rows["cutoff"].min(), rows["cutoff"].max(), rows["time"].max()]).astype(str)
+        times = pd.Index([rows["cutoff"].min(), rows["cutoff"].max(), rows["time"].max()])
+        first, last, end = times.astype(str) if self.panel.axis.dated else map(self.panel.axis.text, times)
         return first, last, end
 
     @property

@@ -12,6 +12,7 @@ from jaxtyping import Float, Shaped
 from nodecast.data.opening import count_open, find_opening, open_per_day, open_time
 
 DAY = 86400.0
+STEP_DIGITS = 3  # a time that is a number is spelt to a thousandth of a step
 ON_GRID = 0.02  # times this close to a whole step are on it: files round their times
 CALENDARS = {
     "MS": "month",
@@ -151,7 +152,10 @@ class TimeAxis:
         return dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
 
     def text(self, time: Times | np.generic) -> str:
-        return str(self.labels(np.asarray(time)).astype(str)[0])
+        if self.dated:
+            return str(self.labels(np.asarray(time)).astype(str)[0])
+        decimals = max(STEP_DIGITS - int(np.floor(np.log10(self.step))), 0)
+        return np.format_float_positional(float(np.ravel(time)[0]), decimals, trim="-")
 
     def describe(self) -> str:
         size, unit = self.step, self.elapsed or CALENDARS.get(self.unit, self.unit)

@@ -47,10 +47,9 @@ def times(ratio: float) -> str:
 
 
 def time_texts(labels: pd.Index, axis: TimeAxis) -> list[str]:
-    """On the data's own clock, with no more of the time of day than they have. Numbers go to a thousandth of a step."""
+    """On the data's own clock, with no more of the time of day than they have."""
     if not isinstance(labels, pd.DatetimeIndex):
-        decimals = max(USUAL_DIGITS - int(np.floor(np.log10(axis.step))), 0)
-        return [np.format_float_positional(label, decimals, trim="-") for label in labels.astype(float)]
+        return [axis.text(label) for label in labels.to_numpy(float)]
     wall = labels.tz_localize(None).to_numpy()
     unit = next((unit for unit in ("D", "m", "s") if np.all(wall == wall.astype(f"M8[{unit}]"))), "ms")
     texts = wall.astype(f"M8[{unit}]").astype(str)
