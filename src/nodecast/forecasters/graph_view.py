@@ -72,5 +72,6 @@ RIDGE_GRAPH = ModelSpec(
     suits=lambda task: task.graph is not None,
     reads_future=True,
     reads_graph=True,
+    needs_graph=True,
     twin=Twin("ridge"),
 )

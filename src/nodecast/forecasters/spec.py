@@ -36,6 +36,7 @@ class ModelSpec:
     reads_future: bool = False  # of the known covariates; a what-if on one is refused otherwise
     learns_from_related: bool = False
     reads_graph: bool = False  # whether it uses the task's graph; it is then tried with and without
+    needs_graph: bool = False  # whether `auto` drops it unless the graph helps, so that a wrong one changes nothing
     twin: Twin | None = None
     finds_links: bool = False  # whether a fit also looks for the network
     latent_edges: bool = False  # whether the forecaster has `edges(origin, leads)`

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from nodecast.data.graph import Given, GraphPrior
+from nodecast.data.graph import HELPED, Given, GraphPrior
 from nodecast.errors import NodecastError
 from nodecast.forecasters.registry import AUTO, MODELS, spec_of
 from nodecast.mechanism.links import FOUND, Links
@@ -21,7 +21,6 @@ from nodecast.readers.graph import read_graph
 if TYPE_CHECKING:
     import networkx as nx
 
-HELPED = 0.99  # of the held-out error without the graph
 GIVEN_WORDS = np.array(["unlisted", "believed", "reversed", "ruled out"])  # in the order of Given
 # By what the graph says of a pair: the verdict if its link is found, and if it is not.
 VERDICTS = {
