@@ -93,15 +93,15 @@ def test_latent_edges_are_labelled_and_only_attention_changes_them(fitted, unsee
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("nri", {"skip_first": True, "epochs": 120, "learning_rate": 0.004}), ("aidd", {"epochs": 150})],
+    [("nri", {"skip_first": True, "epochs": 100, "learning_rate": 0.005}), ("aidd", {"epochs": 150})],
 )
 def test_baselines_recover_a_known_graph(name, options):
-    graph = nx.Graph([(0, 1), (2, 3), (4, 5)])
-    diffusion = nc.Dynamics.from_terms(lambda x: -0.2 * x, lambda own, other: other - own, start=(-1, 1), duration=3)
+    graph = nx.Graph([(0, 1), (2, 3), (3, 4)])
+    diffusion = nc.Dynamics.from_terms(lambda x: -0.2 * x, lambda own, other: other - own, start=(-1, 1), duration=1.5)
     panel = nc.simulate(diffusion, graph=graph, runs=200, steps=12, weights=(1, 1))
     model, history = nc.fit(panel, 4, 8, name, **options), panel.select(lengths=8)
-    edges = np.mean([model.latent_edges(history, run, [0])[0] for run in panel.runs[:20]], 0)
-    linked, others = panel.links[0].toarray() > 0, ~np.eye(6, dtype=bool)
+    edges = np.mean([model.latent_edges(history, run, [0])[0] for run in panel.runs[:8]], 0)
+    linked, others = panel.links[0].toarray() > 0, ~np.eye(5, dtype=bool)
     assert np.mean(edges[linked][:, None] > edges[others & ~linked]) > 0.9
 
 

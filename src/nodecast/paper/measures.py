@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 import nodecast as nc
 from nodecast.forecasters.registry import AUTO
 from nodecast.paper.cells import WINDOW, Cell, Data, Fit
+from nodecast.pipeline.prediction import Prediction
 from nodecast.storage import codec
 
 Result = dict[str, Any]
@@ -74,6 +76,7 @@ def _panel(data: Data, inputs: dict[str, Any]) -> nc.Panel:
 def _fit(fit: Fit, inputs: dict[str, Any]) -> nc.Model:
     panel, common = _panel(fit.data, inputs), {"model": fit.model, "seed": fit.seed, "progress": False}
     if fit.data.dynamics != "covid":
+        panel = panel.select(lengths=max(fit.window, WINDOW) + fit.horizon)  # Tables IX and X hold back the later times
         return nc.fit(panel, fit.horizon, fit.window, metric=_metric(fit.data), **common, **fit.options)  # type: ignore[arg-type]
     days = panel.axis.labels(panel.times[0]).get_loc(LAST_TRAINING_DAY) + 1
     if fit.model == AUTO:  # as a user would: the score is of the running total, so that is the target
@@ -98,6 +101,13 @@ def _covid_totals(panel: nc.Panel, length: int) -> nc.Panel:
     return nc.Panel.from_array(values, nodes=panel.nodes, variables=names, past="confirmed", kinds="cumulative")
 
 
+def _unclipped(model: nc.Model, history: nc.Panel, steps: int) -> Float[np.ndarray, "run time node"]:
+    """A user's forecast stops at zero. The paper's do not, and stopping there would cap a percentage error at 1."""
+    prediction = model.forecast(history, steps).source
+    assert isinstance(prediction, Prediction)
+    return prediction.path[:, :, np.argsort(model.schema.node_order(history)), 0]
+
+
 def _metric(data: Data) -> str:
     return "rmse" if data.dynamics == "lotka-volterra" else "mape"  # its states are often near zero
 
@@ -119,7 +129,7 @@ class _Trial:
         truth = self.panel.values[:, origin:, :, 0]
         noisy = replace(history, values=history.values * (1 + noise))
         with warnings.catch_warnings(action="ignore", category=nc.NodecastWarning):  # a runaway shows in the score
-            return truth, self.model.forecast(noisy, truth.shape[1]).values[..., 0]
+            return truth, _unclipped(self.model, noisy, truth.shape[1])
 
     def error(self, noise: float = 0) -> Result:
         errors = [getattr(nc, _metric(self.cell.test))(*run) for run in zip(*self.paths, strict=True)]
@@ -158,6 +168,6 @@ class _Trial:
                 rise = forecast.values[0, -1, :, 0] - totals[first - 1]
             else:
                 history = _covid_runs(self.panel, list(self.model.schema.roles.order), [0], first)
-                rise = self.model.forecast(history, last - first + 1).values[0, ..., 0].sum(0)
+                rise = _unclipped(self.model, history, last - first + 1)[0].sum(0)
             errors.append(getattr(nc, metric)(totals[last], totals[first - 1] + rise))
         return {"value": np.mean(errors)}

@@ -20,6 +20,7 @@ from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
 Net = TypeVar("Net")
+Examples = Callable[[Origins, np.random.Generator], Batch]
 SHARED_OPTIONS = ("epochs", "batch", "learning_rate", "latent")
 EPOCH_WINDOWS = 100  # an epoch draws one window for each run, and at least this many if there are
 # Validation costs a third as much per window as training, so a fifth as many windows are enough.
@@ -44,11 +45,12 @@ class TrainingRecipe:
         self,
         net: Net,
         loss: Loss,
-        examples: Callable[[Origins, np.random.Generator], Batch],
+        examples: Examples,
         task: Task,
         label: str,
+        trials: Examples | None = None,
     ) -> Net:
-        """`examples` turns origins into the arguments of `loss`, stacked."""
+        """`examples` turns origins into the arguments of `loss`, stacked. `trials` may stand in for it to validate."""
         pool = task.origins()
         per_epoch = math.ceil(min(len(pool), max(len(task.train.lengths), EPOCH_WINDOWS)) / self.batch)
         rng = task.rng(Stream.EPOCH_ORDER)
@@ -59,7 +61,8 @@ class TrainingRecipe:
             max(FEWEST_VALIDATION_BATCHES * self.batch, per_epoch * self.batch // VALIDATION_THINNING)
         )
         checks = [
-            examples(some, task.rng(Stream.VALIDATION_EXAMPLES)) for some in trial.batches(max(1, self.batch // 2))
+            (trials or examples)(some, task.rng(Stream.VALIDATION_EXAMPLES))
+            for some in trial.batches(max(1, self.batch // 2))
         ]
 
         def batch(step: int) -> Batch:
@@ -84,13 +87,20 @@ class TrainingRecipe:
         )
 
 
-def trained_on(net: Net, loss: Loss, examples: Callable[[Origins, np.random.Generator], Batch], task: NewRows) -> Net:
+def trained_on(net: Net, loss: Loss, examples: Examples, task: NewRows, trials: Examples | None = None) -> Net:
     """A few more epochs of the fit's recipe, at a lower rate."""
     recipe = TrainingRecipe(**{name: value for name, value in task.options.items() if hasattr(TrainingRecipe, name)})
     if not (task.effort and len(task.held_out)):
         return net
     epochs, rate = math.ceil(task.effort * recipe.epochs), ONWARD_RATE * recipe.learning_rate
-    return replace(recipe, epochs=epochs, learning_rate=rate).train(net, loss, examples, task, "update")
+    return replace(recipe, epochs=epochs, learning_rate=rate).train(net, loss, examples, task, "update", trials)
+
+
+def sees_only_starts(task: Task) -> bool:
+    """Whether each run has room for just one window, as in the paper. Such a model has never read a later one, so past
+    its horizon it must carry on, and cannot start again from its own forecast."""
+    origins = task.origins()
+    return len(np.unique(origins.runs)) == len(origins)
 
 
 def squared_error(forecast: Float[Array, " *cell"], truth: Float[Array, " *cell"]) -> Float[Array, ""]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +11,20 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from nodecast.data.node_change import NeedsNewFit, NodeChange
 from nodecast.data.scaling import Scaling
 from nodecast.data.windows import Origins, Window
 from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error, trained_on
+from nodecast.forecasters.published.recipe import (
+    SHARED_OPTIONS,
+    TrainingRecipe,
+    sees_only_starts,
+    squared_error,
+    trained_on,
+)
 from nodecast.forecasters.spec import ModelSpec
 from nodecast.nn.baselines.recurrent import Recurrent
 from nodecast.nn.baselines.relational import AIDD, NRI, EdgeTypeEncoder
@@ -29,7 +36,7 @@ from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
-STRETCH = 10  # NRI sees the truth every ten steps; AIDD gets as many one-step pairs from a window
+STRETCH = 10  # NRI, and the multi-step variant of AIDD, see the truth every ten steps
 VARIANCE = 5e-5  # of NRI's Gaussian likelihood
 SPARSITY = 1e-4  # AIDD's λ
 RUNAWAY = 1e4  # a baseline that runs away is held here, in scaled units, where it scores badly but finitely
@@ -44,6 +51,7 @@ class Stepwise(Forecaster):
     scaling: Scaling
     width: int
     horizon: int
+    any_horizon: bool = False  # type: ignore[misc]
 
     @classmethod
     def fit_recurrent(cls, task: Task, cell: str, latent: int = 16, **recipe: Any) -> Self:
@@ -79,12 +87,14 @@ class Stepwise(Forecaster):
 
     @classmethod
     def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, recipe: dict[str, Any]) -> Self:
-        model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon)
-        return replace(model, net=TrainingRecipe(**recipe).train(net, loss, model._examples, task, label))
+        model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon, sees_only_starts(task))
+        return replace(
+            model, net=TrainingRecipe(**recipe).train(net, loss, model._examples, task, label, model._trials)
+        )
 
     def update(self, task: NewRows) -> Self:
         losses: dict[type, Loss] = {Recurrent: _recurrent_loss, NRI: _nri_loss, AIDD: _aidd_loss}
-        return replace(self, net=trained_on(self.net, losses[type(self.net)], self._examples, task))
+        return replace(self, net=trained_on(self.net, losses[type(self.net)], self._examples, task, self._trials))
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         if isinstance(self.net, AIDD):
@@ -96,7 +106,8 @@ class Stepwise(Forecaster):
             raise NodecastError(
                 f"aidd learnt a graph of {len(self.net.logits)} nodes. Give it as many, or use another model."
             )
-        scaled = in_batches(lambda some: np.asarray(_forecast(self.net, self._history(some), self.horizon)), origins)
+        length = self.horizon * math.ceil(steps / self.horizon)
+        scaled = in_batches(lambda some: np.asarray(_forecast(self.net, self._history(some), length)), origins)
         return self.scaling.undo(scaled[:, :steps].astype(float))
 
     def edges(self, origin: Origins, leads: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time target source"]:
@@ -113,16 +124,31 @@ class Stepwise(Forecaster):
         past = origins.past(np.arange(self.width)[::-1])
         return np.nan_to_num(self.scaling.inputs(past, origins.series.targets)).astype(np.float32)
 
-    def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
+    def _paths(self, origins: Origins) -> Batch:
+        """The history, and the targets from its start to the horizon."""
         history, lags = self._history(origins), np.arange(self.width)[::-1]
         observed = np.where(origins.seen(lags), history, np.nan)[..., : origins.series.targets]
         path = np.concatenate([observed, self.scaling.apply(origins.future(self.horizon))], 1).astype(np.float32)
+        return history, path
+
+    def _trials(self, origins: Origins, rng: np.random.Generator) -> Batch:
+        """AIDD is judged on the whole horizon, as a step that is good for ten may drift far over more."""
+        if not isinstance(self.net, AIDD):
+            return self._examples(origins, rng)
+        history, path = self._paths(origins)
+        return history, path[:, self.width - 1 :], _seeds(len(path), rng)
+
+    def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
+        history, path = self._paths(origins)
         if isinstance(self.net, Recurrent):
             return history, path
         length = min(STRETCH + 1, path.shape[1])
         rows = rng.integers(path.shape[1] - length + 1, size=(len(path), 1)) + np.arange(length)
-        seeds = rng.integers(2**31, size=len(path), dtype=np.int32)
-        return history, path[np.arange(len(path))[:, None], rows], seeds
+        return history, path[np.arange(len(path))[:, None], rows], _seeds(len(path), rng)
+
+
+def _seeds(count: int, rng: np.random.Generator) -> Int[np.ndarray, " example"]:
+    return rng.integers(2**31, size=count, dtype=np.int32)
 
 
 def _require_pairs(nodes: int) -> None:
@@ -158,11 +184,8 @@ def _nri_loss(net: NRI, history: Array, stretch: Array, seed: Array) -> Array:
 
 
 def _aidd_loss(net: AIDD, history: Array, stretch: Array, seed: Array) -> Array:
-    def step(pair: tuple[Array, Array]) -> Array:
-        return net.step(_with_covariates(pair[0], history), net.sample(pair[1]))
-
-    later = jax.lax.map(step, (jnp.nan_to_num(stretch[:-1]), jax.random.split(jax.random.key(seed), len(stretch) - 1)))
-    scored = ~(jnp.isnan(stretch[1:]) | jnp.isnan(stretch[:-1]))
+    later = _roll(net.step, jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, jax.random.key(seed))
+    scored = ~(jnp.isnan(stretch[1:]) | jnp.isnan(stretch[0]))
     error = jnp.abs(jnp.where(scored, later - stretch[1:], 0)).sum() / jnp.maximum(scored.sum(), 1)
     return error + SPARSITY * jax.nn.sigmoid(net.logits).sum() / len(net.logits)
 
@@ -174,7 +197,7 @@ def _forecast(net: Recurrent | NRI | AIDD, histories: Array, steps: int) -> Arra
             return net(history.mT, steps)[-steps:].mT
         key, start = jax.random.key(0), history[-1, :, : len(net.out.bias)]
         if isinstance(net, AIDD):
-            return _roll(lambda x, key: net.step(x, net.sample(key)), start, history, steps, key)
+            return _roll(net.step, start, history, steps, key)
         edges = net.sample(net.logits(history), key, hard=True)
         return _roll(lambda x, _: net.step(x, edges), start, history, steps, key)
 

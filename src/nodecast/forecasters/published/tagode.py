@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,14 @@ from nodecast.data.scaling import Scaling
 from nodecast.data.windows import WHOLE, Origins, Window
 from nodecast.errors import require_count, require_known
 from nodecast.forecasters.base import Forecaster, in_batches
-from nodecast.forecasters.published.recipe import SHARED_OPTIONS, TrainingRecipe, squared_error, trained_on
+from nodecast.forecasters.published.envelope import Envelope, Level
+from nodecast.forecasters.published.recipe import (
+    SHARED_OPTIONS,
+    TrainingRecipe,
+    sees_only_starts,
+    squared_error,
+    trained_on,
+)
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.nn.latent.encoders import (
     ENCODERS,
@@ -34,7 +42,8 @@ from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
 TRAINING_BYTES, EDGE_BYTES = 100.0, 16.0  # for a pair of nodes: in each solver step and head, and at each lead
-BALANCE_ORIGINS = 100
+BALANCE_ORIGINS, ENVELOPE_ORIGINS = 100, 1000
+ATTENTION_STEPS = 2  # of the solver. Eq. 25 is so nearly linear that more gain nothing
 BALANCE_FLOOR = 0.01  # of the largest direction's variance; smaller directions are not stretched further
 
 
@@ -46,6 +55,9 @@ class LatentODE(Forecaster):
     horizon: int
     balance: Float[np.ndarray, "time time"]
     marks: bool  # whether the encoder is told which values were observed, and when
+    sample: int | None = None  # the most nodes in a training example
+    any_horizon: bool = False  # type: ignore[misc]
+    envelope: Envelope | None = None
 
     @classmethod
     def fit(
@@ -58,17 +70,19 @@ class LatentODE(Forecaster):
         encoder: str = "ffw",
         solver_steps: int = 4,
         chunk: int = 128,
+        sample: int = 50,
         **recipe: Any,
     ) -> Self:
-        for name, number in (("latent", latent), ("heads", heads), ("solver_steps", solver_steps), ("chunk", chunk)):
+        counts = {"latent": latent, "heads": heads, "solver_steps": solver_steps, "chunk": chunk, "sample": sample}
+        for name, number in counts.items():
             require_count(name, number)
         require_known("encoder", encoder, ENCODERS)
         series, rng = task.train, task.rng(Stream.INITIAL_WEIGHTS)
         if edges != "none":
             require_memory(
-                TRAINING_BYTES * solver_steps * heads * series.nodes**2,
-                f"Training on all pairs of {series.nodes:,} nodes",
-                "Use model 'auto', or train on smaller networks.",
+                TRAINING_BYTES * solver_steps * heads * min(sample, series.nodes) ** 2,
+                f"Training on all pairs of {min(sample, series.nodes):,} nodes",
+                "Lower the option sample, or use model 'auto'.",
             )
         field: Field
         if edges == "attention":
@@ -78,48 +92,72 @@ class LatentODE(Forecaster):
         marks, variables = not (series.complete and series.regular), series.values.shape[3]
         reader = ENCODERS[encoder](task.width, 2 * variables + 1 if marks else variables, latent, rng)
         net = GraphODE(reader, field, FeedForward(latent, latent, series.targets, rng), solver_steps, chunk)
-        model = cls(
-            net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon, np.eye(task.width), marks
-        )
+        scaling, size = Scaling.fit(task.reference, task.same_nodes), None if edges == "none" else sample
+        model = cls(net, scaling, task.width, task.horizon, np.eye(task.width), marks, size, sees_only_starts(task))
         if not marks:
             model = replace(model, balance=_balance(model._history(task.origins().thin(BALANCE_ORIGINS))))
         label = {"static": "tagode", "attention": "tagode-ve", "none": "node"}[edges]
-        return replace(model, net=TrainingRecipe(**recipe).train(net, _loss, model._examples, task, label))
+        net = TrainingRecipe(**recipe).train(net, _loss, model._examples, task, label)
+        return replace(model, net=net, envelope=model._envelope_of(task))
 
     def update(self, task: NewRows) -> Self:
-        return replace(self, net=trained_on(self.net, _loss, self._examples, task))
+        envelope = self.envelope and self.envelope.joined(self._envelope_of(task))
+        return replace(self, net=trained_on(self.net, _loss, self._examples, task), envelope=envelope)
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         return replace(self, scaling=change.scaling(self.scaling, Scaling.fit(task.reference, task.same_nodes)))
 
     def predict(self, origins: Origins, steps: int) -> Window:
-        times = np.arange(1, self.horizon + 1, dtype=np.float32) / self.horizon
-        scaled = in_batches(lambda some: np.asarray(_forecast(self.net, self._history(some), times)), origins)
-        return self.scaling.undo(scaled[:, :steps].astype(float))
+        horizons = math.ceil(steps / self.horizon)
+        times = np.arange(1, horizons * self.horizon + 1, dtype=np.float32) / self.horizon
+
+        def forecast(some: Origins) -> np.ndarray:
+            return np.asarray(_forecast(self.net, self._history(some, self.envelope), times, horizons))
+
+        scaled = in_batches(forecast, origins)[:, :steps].astype(float)
+        return self.scaling.undo(self.envelope.enlarge(scaled, self._level(origins)) if self.envelope else scaled)
 
     def edges(self, origin: Origins, leads: Float[np.ndarray, " time"]) -> Float[np.ndarray, "time target source"]:
         require_memory(EDGE_BYTES * len(leads) * origin.series.nodes**2, "The latent edges of this many nodes")
-        return np.asarray(_edges(self.net, self._history(origin)[0], (leads / self.horizon).astype(np.float32)))
+        history = self._history(origin, self.envelope)[0]
+        return np.asarray(_edges(self.net, history, (leads / self.horizon).astype(np.float32)))
 
-    def _history(self, origins: Origins) -> Float[np.ndarray, "origin node time feature"]:
-        targets = origins.series.targets
+    def _window(self, origins: Origins) -> Window:
+        """Scaled. A model that never met a blank cannot read a mask, so it gets them bridged."""
+        values = origins.recent(self.width)[0] if self.marks else origins.past(np.arange(self.width)[::-1])
+        return self.scaling.inputs(values, origins.series.targets)
+
+    def _level(self, origins: Origins) -> Level:
+        return self.scaling.apply(origins.last())
+
+    def _envelope_of(self, task: Task) -> Envelope:
+        batches, targets = task.origins().thin(ENVELOPE_ORIGINS).batches(BALANCE_ORIGINS), task.train.targets
+        parts = (Envelope.of(self._window(some)[..., :targets], self._level(some)) for some in batches)
+        return reduce(Envelope.joined, parts)
+
+    def _history(
+        self, origins: Origins, within: Envelope | None = None
+    ) -> Float[np.ndarray, "origin node time feature"]:
+        features, targets = self._window(origins), origins.series.targets
+        if within:
+            features[..., :targets] = within.enclose(features[..., :targets], self._level(origins))
         if self.marks:
-            values, times = origins.recent(self.width)
-            ages = np.broadcast_to(times[..., None, None] / self.width, (*values.shape[:3], 1))
-            features = np.concatenate([self.scaling.inputs(values, targets), np.isnan(values), ages], -1)
-        else:  # a model that never met a blank cannot read a mask, so it gets them bridged
-            features = self.scaling.inputs(origins.past(np.arange(self.width)[::-1]), targets)
+            times = origins.recent(self.width)[1]
+            ages = np.broadcast_to(times[..., None, None] / self.width, (*features.shape[:3], 1))
+            features = np.concatenate([features, np.isnan(features), ages], -1)
         balanced = self.balance @ np.nan_to_num(features).reshape(len(origins), self.width, -1)
         return balanced.reshape(features.shape).swapaxes(1, 2).astype(np.float32)
 
     def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
         truth, leads = origins.truth(self.horizon)
         truth[leads > self.horizon + WHOLE] = np.nan
-        return (
-            self._history(origins),
-            (leads / self.horizon).astype(np.float32),
-            self.scaling.apply(truth).astype(np.float32),
-        )
+        history, truth = self._history(origins), self.scaling.apply(truth).astype(np.float32)
+        if self.sample and self.sample < origins.series.nodes:
+            # The sums over j are means, so some nodes estimate them. The estimate's noise also keeps the network from
+            # leaning on a mean that hardly varies in training, and does on another kind of network.
+            drawn = rng.choice(origins.series.nodes, self.sample, replace=False)
+            history, truth = history[:, drawn], truth[:, :, drawn]
+        return history, (leads / self.horizon).astype(np.float32), truth
 
 
 def _balance(histories: Float[np.ndarray, "origin node time feature"]) -> Float[np.ndarray, "time time"]:
@@ -134,9 +172,9 @@ def _loss(net: GraphODE, history: Array, times: Array, truth: Array) -> Array:
     return squared_error(net(history, times), truth)
 
 
-@compiled_for_pairs
-def _forecast(net: GraphODE, histories: Array, times: Array) -> Array:
-    return each(lambda history: net(history, times), histories)
+@compiled_for_pairs(static_argnums=3)
+def _forecast(net: GraphODE, histories: Array, times: Array, horizons: int) -> Array:
+    return each(lambda history: net(history, times, horizons), histories)
 
 
 _edges = compiled_for_pairs(GraphODE.edges)
@@ -144,6 +182,7 @@ _edges = compiled_for_pairs(GraphODE.edges)
 _OPTIONS = (*SHARED_OPTIONS, "encoder", "solver_steps", "chunk")
 _CLASSES = {
     "LatentODE": LatentODE,
+    "Envelope": Envelope,
     "GraphODE": GraphODE,
     "Dense": Dense,
     "FeedForward": FeedForward,
@@ -158,12 +197,16 @@ _CLASSES = {
     "DynamicGraphEncoder": DynamicGraphEncoder,
 }
 TAGODE = ModelSpec(
-    fit=partial(LatentODE.fit, edges="static"), stores=_CLASSES, options=_OPTIONS, twin=Twin("node"), latent_edges=True
+    fit=partial(LatentODE.fit, edges="static"),
+    stores=_CLASSES,
+    options=(*_OPTIONS, "sample"),
+    twin=Twin("node"),
+    latent_edges=True,
 )
 TAGODE_VE = ModelSpec(
-    fit=partial(LatentODE.fit, edges="attention"),
+    fit=partial(LatentODE.fit, edges="attention", solver_steps=ATTENTION_STEPS),
     stores=_CLASSES,
-    options=(*_OPTIONS, "heads", "general"),
+    options=(*_OPTIONS, "sample", "heads", "general"),
     twin=Twin("node"),
     latent_edges=True,
 )

@@ -16,7 +16,7 @@ Nodes = Float[AnyArray, "node feature"]
 CHUNK = 128
 XAVIER = np.sqrt(3)  # the gain with which a square layer keeps its inputs' variance
 TEMPERATURE = 0.5  # of NRI's Gumbel softmax
-OUTPUT_GAIN = 0.1  # NRI starts near the last value
+NRI_OUTPUT_GAIN, AIDD_OUTPUT_GAIN = 0.1, 0.01  # both start near the last value
 LOGIT_SIZE = 0.1  # of each of the two logits of an AIDD link, at the start
 
 
@@ -86,7 +86,7 @@ class NRI(eqx.Module):
         sending = types - 1 if skip_first else types
         self.messages = tuple(FeedForward(2 * variables, width, width, rng) for _ in range(sending))
         self.update = FeedForward(variables + width, width, width, rng)
-        self.out, self.skip_first = Dense(width, targets, rng, OUTPUT_GAIN), skip_first
+        self.out, self.skip_first = Dense(width, targets, rng, NRI_OUTPUT_GAIN), skip_first
 
     def logits(self, history: Float[AnyArray, "time node variable"]) -> Float[AnyArray, "receiver sender type"]:
         count = history.shape[1]
@@ -115,11 +115,11 @@ class AIDD(eqx.Module):
         self.logits = parameter(LOGIT_SIZE * np.sqrt(2) * rng.standard_normal((nodes, nodes)))
         self.message = FeedForward(2 * variables, width, width, rng)
         self.combine = FeedForward(width, width, width, rng)
-        self.out = Dense(variables + width, targets, rng)
+        out = Dense(variables + width, targets, rng, AIDD_OUTPUT_GAIN)
+        self.out = eqx.tree_at(lambda layer: layer.weight, out, parameter(np.eye(*out.weight.shape) + out.weight))
 
-    def sample(self, key: PRNGKeyArray) -> Edges:
-        return jax.nn.sigmoid(self.logits + jax.random.logistic(key, self.logits.shape))
-
-    def step(self, x: Nodes, edges: Edges) -> Float[AnyArray, "node target"]:
+    def step(self, x: Nodes, key: PRNGKeyArray) -> Float[AnyArray, "node target"]:
+        """On a graph that is drawn anew."""
+        edges = jax.nn.sigmoid(self.logits + jax.random.logistic(key, self.logits.shape))
         incoming = pair_messages(self.message, edges, x) / np.sqrt(len(x))
         return self.out(jnp.concatenate([x, relu(self.combine(incoming))], 1))

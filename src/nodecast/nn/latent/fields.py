@@ -20,10 +20,14 @@ from nodecast.nn.latent.pairs import (
     pair_scores,
     pair_sum,
 )
-from nodecast.nn.layers import AnyArray, Dense, FeedForward, uniform
+from nodecast.nn.layers import AnyArray, Dense, FeedForward, parameter, uniform
 
 Latent = Float[AnyArray, "node latent"]
 Slope = Callable[[Latent], Latent]
+
+# Eq. 25 is linear in a node's own state, so it learns sums of exponentials. It starts from decaying ones, at rates from
+# 0 to the fastest a horizon, and with weak attention. From a random start it learns growing ones, which fail later on.
+FASTEST_DECAY, MIXING_GAIN, VALUE_GAIN = 3.0, 0.3, 0.1
 
 
 def _messages(g: FeedForward, edges: Edges, receiver: Receivers, sender: Senders) -> Float[Array, "receiver latent"]:
@@ -86,8 +90,10 @@ class Heads(eqx.Module):
     key: Float[AnyArray, "head latent latent"]
     value: Float[AnyArray, "head latent latent"]
 
-    def __init__(self, latent: int, heads: int, rng: np.random.Generator) -> None:
-        self.query, self.key, self.value = (uniform(rng, latent, heads, latent, latent) for _ in range(3))
+    def __init__(self, latent: int, heads: int, rng: np.random.Generator, value_gain: float = 1.0) -> None:
+        self.query, self.key, self.value = (
+            uniform(rng, latent, heads, latent, latent, gain=gain) for gain in (1.0, 1.0, value_gain)
+        )
 
     def folded(self) -> Float[AnyArray, "latent every_head"]:
         return jnp.einsum("hde,hfe->dhf", self.query, self.key).reshape(self.query.shape[1], -1)
@@ -114,7 +120,9 @@ class AttentionField(eqx.Module):
     out: Dense
 
     def __init__(self, latent: int, heads: int, rng: np.random.Generator) -> None:
-        self.heads, self.out = Heads(latent, heads, rng), Dense(heads * latent, latent, rng)
+        self.heads, out = Heads(latent, heads, rng, VALUE_GAIN), Dense(heads * latent, latent, rng)
+        decay = np.tile(np.diag(np.linspace(0, FASTEST_DECAY, latent)), (heads, 1)) / heads
+        self.out = eqx.tree_at(lambda layer: layer.weight, out, parameter(decay + MIXING_GAIN * np.asarray(out.weight)))
 
     def edges(self, start: Latent, now: Latent) -> Edges:
         return self.heads.weights(now, now).mean(0)

@@ -22,11 +22,14 @@ class GraphODE(eqx.Module):
     steps: int = eqx.field(static=True)
     chunk: int = eqx.field(static=True)
 
-    def __call__(self, history: History, times: Times) -> Float[AnyArray, "lead node target"]:
-        """Eq. 7 and 11. The decoder's first layer is applied to the stages, of which there are fewer than times."""
-        first, last = self.decoder.first, self.decoder.last
-        projected = jnp.einsum("snd,dh->hsn", self._stages(history), first.weight).at[:, 0].add(first.bias[:, None])
-        spread = dense_output(times, self.steps)
+    def __call__(self, history: History, times: Times, horizons: int = 1) -> Float[AnyArray, "lead node target"]:
+        """Eq. 7 and 11, for times within so many `horizons`.
+
+        The decoder's first layer is applied to the stages, of which there are fewer than times.
+        """
+        first, last, solved = self.decoder.first, self.decoder.last, self._stages(history, horizons)
+        projected = jnp.einsum("snd,dh->hsn", solved, first.weight).at[:, 0].add(first.bias[:, None])
+        spread = dense_output(times / horizons, self.steps * horizons)
 
         def add_unit(total: Array, unit: tuple[Array, Array]) -> tuple[Array, None]:  # one at a time stays in cache
             return total + jax.nn.relu(spread @ unit[0]) * unit[1][:, None, None], None
@@ -42,6 +45,7 @@ class GraphODE(eqx.Module):
             lambda z: field.edges(solved[0], z), jnp.tensordot(dense_output(times, self.steps), solved, 1)
         )
 
-    def _stages(self, history: History) -> Float[AnyArray, "stage node latent"]:
+    def _stages(self, history: History, horizons: int = 1) -> Float[AnyArray, "stage node latent"]:
         start = self.encoder(history, self.chunk)
-        return stages(self.field.bind(start, self.chunk), start, self.steps)
+        slope = self.field.bind(start, self.chunk)
+        return stages(lambda z: horizons * slope(z), start, self.steps * horizons)
