@@ -66,6 +66,23 @@ def test_halving_the_solver_step_barely_moves_a_trained_forecast(name, fitted, u
     assert nc.mape(forecast(model, unseen.values), forecast(finer, unseen.values)) < 0.01
 
 
+@pytest.mark.parametrize("name", LATENT[:2])
+def test_a_hub_far_outside_the_training_range_is_forecast_and_spares_the_others(name, fitted, unseen):
+    values = unseen.values.copy()
+    values[:, :, values[0, -1, :, 0].argmax()] *= 300
+    errors = np.abs(forecast(fitted(name), values) - values[:, 5:]).mean((0, 1, 3))
+    assert np.all(errors < 0.4 * values[:, 5:].mean((0, 1, 3)))
+
+
+@pytest.mark.parametrize("name", ["tagode-ve", "lstm"])
+def test_a_model_that_saw_only_the_runs_starts_carries_on_past_its_horizon(name, fitted, unseen):
+    model, history = fitted(name), unseen.select(lengths=5)
+    restarting = replace(model, forecaster=replace(model.forecaster, any_horizon=False))
+    carried, restarted = (either.forecast(history, 20).values for either in (model, restarting))
+    np.testing.assert_allclose(carried[:, :15], restarted[:, :15], atol=1e-4)
+    assert np.abs(carried - restarted)[:, 15:].max() > 1e-3
+
+
 def test_a_model_of_100_nodes_runs_on_37_with_several_variables():
     values = np.random.default_rng(0).random((6, 8, 100, 2))
     model = nc.fit(nc.Panel.from_array(values, same_nodes=False), 4, 4, "tagode", epochs=1, batch=2)
@@ -103,6 +120,13 @@ def test_baselines_recover_a_known_graph(name, options):
     edges = np.mean([model.latent_edges(history, run, [0])[0] for run in panel.runs[:8]], 0)
     linked, others = panel.links[0].toarray() > 0, ~np.eye(5, dtype=bool)
     assert np.mean(edges[linked][:, None] > edges[others & ~linked]) > 0.9
+
+
+def test_aidd_beats_the_last_value_on_an_outbreak():
+    runs = nc.simulate("outbreak", nodes=8, runs=70, seed=3)
+    model, unseen = nc.fit(runs.select(slice(60)), 45, 15, "aidd"), runs.select(slice(60, 70))
+    truth, last = unseen.values[:, 15:], unseen.values[:, 14:15].repeat(45, 1)
+    assert nc.mae(truth, model.forecast(unseen.select(lengths=15)).values) < 0.9 * nc.mae(truth, last)
 
 
 def test_a_huge_learning_rate_recovers_or_stops_with_advice(small_runs):

@@ -190,6 +190,16 @@ def test_decoding_the_stages_equals_decoding_the_states(rng):
     np.testing.assert_allclose(net(history, times), net.decoder(path), atol=1e-5)
 
 
+def test_solving_past_the_horizon_follows_the_same_field(rng):
+    net, history, times = graph_ode("own", "ffw", rng), states(rng, NODES, 3, 2), np.array([0.7, 1.8], np.float32)
+
+    def slope(_, z):
+        return np.ravel([mlp(net.field.f, row) for row in z.reshape(NODES, LATENT)])
+
+    exact = solve_ivp(slope, (0, 2), np.ravel(net.encoder(history, 128)), t_eval=times, rtol=1e-8).y.T
+    np.testing.assert_allclose(net(history, times, 2), net.decoder(exact.reshape(2, NODES, LATENT)), atol=2e-3)
+
+
 def test_solver_has_order_four_and_so_has_its_dense_output():
     times = np.linspace(0, 1, 53)
     exact = solve_ivp(lambda _, y: [y[1], -4 * np.sin(y[0])], (0, 1), [1, 0], t_eval=times, rtol=1e-12, atol=1e-13).y.T

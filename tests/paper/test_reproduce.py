@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import pandas as pd
 import pytest
 
 import nodecast as nc
-from nodecast.paper import run
+from nodecast.forecasters.base import Forecaster
+from nodecast.paper import measures, run
 from nodecast.paper.covid import read_covid
 from nodecast.paper.experiments import EXPERIMENTS
 
@@ -53,6 +55,26 @@ def test_every_published_number_has_a_cell():
         for cell in experiment.cells()
     }
     assert set(published.iloc[:, :4].itertuples(index=False, name=None)) <= cells
+
+
+def test_table_9_learns_from_no_time_after_its_training_horizon(tmp_path, monkeypatch):
+    fit, lengths = nc.fit, set()
+    monkeypatch.setattr(
+        nc, "fit", lambda panel, *rest, **named: lengths.update(panel.lengths) or fit(panel, *rest, **named)
+    )
+    run.reproduce("table9", tmp_path, {}, models=["last-value"], quick=True)
+    assert lengths == {25 + 100}
+
+
+def test_a_forecast_below_zero_is_scored_as_it_is():
+    class Negated(Forecaster):
+        def predict(self, origins, steps):
+            return -origins.last().repeat(steps, 1)
+
+    cell = run._shrunk(next(cell for cell in EXPERIMENTS["table3"].cells() if cell.label == "last-value"))
+    model, (plain,) = measures.run_job({}, measures.Job(cell.fit, [cell], None))
+    _, (negated,) = measures.run_job({}, measures.Job(cell.fit, [cell], replace(model, forecaster=Negated())))
+    assert negated["value"] == pytest.approx(2, abs=plain["value"])
 
 
 def test_finished_cells_are_not_run_again(tmp_path, monkeypatch):
