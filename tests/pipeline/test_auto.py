@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 """The default model on awkward data, and the promises that hold for every model."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,17 @@ def test_the_slow_models_are_tried_only_where_the_data_holds_a_law():
     assert "prior-tuned" in walks.index and not set(registry.SLOW) & set(walks.index)
     errors = nc.fit(nc.Panel.from_array(np.array(chaos)), 2).scores.set_index("model")["error"]
     assert errors[list(registry.SLOW)].min() < 0.5 * errors["prior"]
+
+
+def test_a_history_with_little_noise_gets_the_networks_though_no_plain_model_beats_the_prior(monkeypatch):
+    def not_trained(task, **options):
+        raise nc.NodecastError("It was tried.")
+
+    for name in registry.SLOW:
+        monkeypatch.setattr(registry.MODELS[name].replace(":", "."), replace(registry.spec_of(name), fit=not_trained))
+    history = nc.simulate("oscillators", nodes=30, runs=1, steps=300, duration=75, sensor_noise=0.05)
+    scores = nc.fit(history, 12).scores.set_index("model")
+    assert scores.loc["network-ode", "failure"] == "It was tried."
 
 
 def test_units_of_each_node_and_the_order_of_nodes_change_nothing(counts, counts_model, weekly):

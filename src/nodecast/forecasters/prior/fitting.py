@@ -18,7 +18,7 @@ from nodecast.scoring.task import Task
 PENALTIES = (1.0, 0.03, 0.001)  # the first suits real series; a weaker one must earn its place
 CLEAR_GAIN = 0.03  # of the held-out loss
 TRUST = 0.5  # the share of the way to the taught weights that is taken; the whole way overfits
-MARGIN = 0.005  # the share of the loss that related histories must save to be heeded
+MARGIN = 0.02  # the share of the loss that related histories must save: chance alone moves it by a hundredth
 CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 12_000, 4, 160  # a gain is checked at so many cells, and origins
 
 
