@@ -67,7 +67,8 @@ class Choice:
 
     def error_without_graph(self, task: Task) -> float:
         """The held-out error of the blend that a fit without the user's graph would have chosen."""
-        trials = [trial.without_graph or trial for trial in self.attempts]
+        usual = [trial for trial in self.attempts if not spec_of(trial.name).needs_graph]
+        trials = [trial.without_graph or trial for trial in usual or self.attempts]
         return task.error(_cross_fitted(task, trials, _weights(task, trials)).points)
 
 
@@ -88,7 +89,9 @@ def _try_each(
         if spec.wants_rival and trials and not totals:
             fit = partial(fit, rival=min(trials, key=lambda trial: trial.error).outlook.points)
         try:
-            trials.append(attempt(task, name, fit, totals))
+            trial = attempt(task, name, fit, totals)
+            if trial.graph is not None or not (spec.needs_graph and model == AUTO):
+                trials.append(trial)
         except (NodecastError, np.linalg.LinAlgError, FloatingPointError) as error:
             failures[name] = str(error)
     return trials, failures
