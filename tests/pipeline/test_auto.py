@@ -1,9 +1,7 @@
-from dataclasses import replace
-
 """The default model on awkward data, and the promises that hold for every model."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
