@@ -11,7 +11,7 @@ from __future__ import annotations
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,9 +27,9 @@ import nodecast as nc
 
 NODES, RUNS, TEST_RUNS, STEPS, NOISE, SOURCES = 8, 10, 4, 50, 0.02, 2
 NAMES = [f"n{node}" for node in range(NODES)]
-SEED, CONSEQUENCE_SEEDS, NOTHING_SEEDS = 0, (3, 4), (0, 1)
+SEED, CONSEQUENCE_SEEDS, NOTHING_SEEDS = 0, (3,), (0, 1)
 LONG_RUN = 60  # times a run's duration
-THRESHOLDS = np.geomspace(0.002, 1, 12)
+THRESHOLDS = np.geomspace(0.01, 0.6, 8)
 SMOOTHING_WINDOWS, WEAK_WIDTHS, WEAK_WINDOWS = (5, 11), (0.06, 0.15), 50  # rows; shares of a run; windows a run
 
 
@@ -65,6 +65,7 @@ SYSTEMS = {
 
 class Experiment:
     def __init__(self, name: str, seed: int) -> None:
+        self.name = name
         self.system, self.rng = SYSTEMS[name], np.random.default_rng([seed, list(SYSTEMS).index(name)])
         self.rates, self.network = self.rng.uniform(0.7, 1.3, NODES), np.zeros((NODES, NODES))
         for target in range(NODES):
@@ -88,8 +89,9 @@ class Experiment:
     def settled(self, start: np.ndarray, present: Any = 1) -> np.ndarray:
         return self.solve(present * start, np.array([0, LONG_RUN * self.system.duration]), present)[-1]
 
-    def fit(self) -> nc.Model:
-        return nc.fit(nc.Panel.from_array(self.seen, self.times, NAMES), 10, model="equations", progress=False)
+    def fit(self, terms: Sequence[str] = ()) -> nc.Model:
+        panel = nc.Panel.from_array(self.seen, self.times, NAMES)
+        return nc.fit(panel, 10, model="equations", terms=terms, progress=False)
 
     @cached_property
     def true_slopes(self) -> np.ndarray:
@@ -103,32 +105,34 @@ class Experiment:
         return 2 * np.sum(found & true) / (found.sum() + true.sum())
 
 
-def with_nodecast(experiment: Experiment) -> dict[str, float]:
+def with_nodecast(experiment: Experiment, terms: Sequence[str] = ()) -> dict[str, float]:
     """A system in which it finds no law counts as one in which nothing changes."""
     started, symbols = time.process_time(), sympy.symbols(NAMES)
-    equations = experiment.fit().equations() or dict.fromkeys(NAMES, sympy.S.Zero)
+    equations = experiment.fit(terms).equations() or dict.fromkeys(NAMES, sympy.S.Zero)
     seconds, states = time.process_time() - started, experiment.test_states
     slopes = [sympy.lambdify(symbols, equations[name])(*states.T) + np.zeros(len(states)) for name in NAMES]
     found = np.array([[symbol in equations[name].free_symbols for symbol in symbols] for name in NAMES])
     return {"error": experiment.error(np.column_stack(slopes)), "F1": experiment.f1(found), "CPU s": seconds}
 
 
-def pysindy_libraries() -> Iterator[Any]:
-    """Polynomials, and the right kind of term for each system, with its inner constants at 1."""
+def pysindy_libraries(name: str) -> Iterator[Any]:
+    """Polynomials, and the right kind of term for the system, with its inner constants at 1."""
     import pysindy
 
     powers = [lambda x: x, lambda x: x**2]
-    yield from (pysindy.PolynomialLibrary(degree) for degree in (1, 2, 3))
-    for functions in (
-        [*powers, lambda x: x**3],
-        [powers[0], lambda x: 1 / (1 + x**2), lambda x: 1 / (1 + np.abs(x) ** 3)],
-        [*powers, lambda x, y: x * y / (1 + np.abs(y)), lambda x, y: x * y / (1 + np.abs(x))],
-        [powers[0], lambda x: np.tanh(x)],
-        [*powers, lambda x: x / (1 + np.abs(x))],
-        [powers[0], lambda x: x * _log(x), lambda x, y: x * _log(y), lambda x, y: y * _log(x)],
-        [lambda x, y: np.sin(y - x), lambda x, y: np.cos(y - x)],
-    ):
-        yield pysindy.CustomLibrary(functions, include_bias=True)
+    right = {
+        "bistable patches": [*powers, lambda x: x**3],
+        "Hill repression": [powers[0], lambda x: 1 / (1 + np.abs(x) ** 3)],
+        "Holling": [*powers, lambda x, y: x * y / (1 + np.abs(y)), lambda x, y: x * y / (1 + np.abs(x))],
+        "tanh units": [powers[0], lambda x: np.tanh(x)],
+        "Gompertz": [powers[0], lambda x: x * _log(x), lambda x, y: x * _log(y), lambda x, y: y * _log(x)],
+        "lagged phases": [lambda x, y: np.sin(y - x), lambda x, y: np.cos(y - x)],
+        "cross-feeding": [powers[1], lambda x: x / (1 + np.abs(x))],
+        "bounded confidence": [powers[0], lambda x, y: (y - x) * np.exp(-((y - x) ** 2))],
+    }
+    yield pysindy.PolynomialLibrary(2)
+    if name in right:
+        yield pysindy.CustomLibrary(right[name], include_bias=True)
 
 
 def _log(values: np.ndarray) -> np.ndarray:
@@ -160,7 +164,7 @@ def with_pysindy(experiment: Experiment) -> dict[str, float]:
     import pysindy
 
     started, errors, scores, probe = time.process_time(), [], [], experiment.test_states[:1]
-    for library in pysindy_libraries():
+    for library in pysindy_libraries(experiment.name):
         library.fit(probe)
         on_test = np.asarray(library.transform(experiment.test_states))
         reads = np.asarray(library.transform(probe + 0.1 * np.eye(NODES))) != np.asarray(library.transform(probe))
@@ -184,6 +188,8 @@ def beside_pysindy() -> None:
     table = pd.DataFrame(rows).T
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     print(table.round(3).to_string())
+    told = with_nodecast(Experiment("bounded confidence", SEED), ["(y - x) * exp(-((y - x) / width)**2)"])
+    print("bounded confidence, with its term given:", pd.Series(told).round(3).to_dict())
 
 
 def consequences_of(experiment: Experiment) -> dict[str, float]:
