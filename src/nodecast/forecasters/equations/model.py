@@ -27,6 +27,7 @@ from nodecast.forecasters.equations.seeding import is_seeded
 from nodecast.forecasters.equations.segments import Segments
 from nodecast.forecasters.equations.space import Noise, Space
 from nodecast.forecasters.equations.tracking import Tracker
+from nodecast.forecasters.equations.unreached import with_untested_links
 from nodecast.forecasters.equations.verdict import Verdict, verdict_on
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.mechanism.base import LinkEffects, Mechanism, Paths, States
@@ -86,7 +87,13 @@ class Equations(Forecaster, Mechanism):
         findings = Findings.of(Round(replace(fit, stride=0.0), EXACT, FOLDS), task.rng(Stream.LAW_DRAWS))
         tracker = Tracker(fit.space, fit.noise, fit.substeps, fit.data.lag, is_seeded(fit.data, fit.space, fit.noise))
         verdict, scaling = verdict_on(findings.law, tracker, fit.data), Scaling.fit(task.reference, True)
+        if tracker.seeded and task.graph is not None:
+            findings = with_untested_links(findings, task.graph, fit.data.varies[:, 0], task.rng(Stream.LAW_DRAWS, 1))
         return cls(findings.law, findings.members, findings.hints, verdict, tracker, fit.family, scaling)
+
+    @property
+    def knows_empty_nodes(self) -> bool:
+        return self.tracker.seeded and self.verdict.found
 
     def filtered(self, origins: Origins) -> Float[np.ndarray, "origin node coordinate"]:
         """The state at each origin, in the data's units."""
