@@ -84,7 +84,7 @@ class Backtest:
         """The first cutoff, the last, and the last time that was scored."""
         rows = self.forecasts[self.forecasts["truth"].notna()]
         times = pd.Index([rows["cutoff"].min(), rows["cutoff"].max(), rows["time"].max()])
-        first, last, end = times.astype(str) if self.panel.axis.dated else map(self.panel.axis.text, times)
+        first, last, end = times.astype(str) if self.panel.axis.dated else map(self.panel.axis.text, times.to_numpy())
         return first, last, end
 
     @property
