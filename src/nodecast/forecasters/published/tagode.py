@@ -78,11 +78,11 @@ class LatentODE(Forecaster):
             require_count(name, number)
         require_known("encoder", encoder, ENCODERS)
         series, rng = task.train, task.rng(Stream.INITIAL_WEIGHTS)
-        if edges != "none":
+        if edges != "none":  # whatever the sample, as the held-out forecasts meet every pair too
             require_memory(
-                TRAINING_BYTES * solver_steps * heads * min(sample, series.nodes) ** 2,
-                f"Training on all pairs of {min(sample, series.nodes):,} nodes",
-                "Lower the option sample, or use model 'auto'.",
+                TRAINING_BYTES * solver_steps * heads * series.nodes**2,
+                f"Training on all pairs of {series.nodes:,} nodes",
+                "Use model 'auto', or train on smaller networks.",
             )
         field: Field
         if edges == "attention":
