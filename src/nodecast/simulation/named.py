@@ -100,7 +100,7 @@ class NamedSystem:
     def _start(self, start: tuple[float, float] | Settings | None, rng: np.random.Generator) -> ByNode:
         lowest, mean, highest = self.starts.copy()
         if start is None:
-            return rng.uniform(lowest, highest)
+            return rng.uniform(lowest, highest, lowest.shape)
         if isinstance(start, Mapping):
             cells, values = self._cells(start)
             mean.flat[cells] = values
