@@ -110,8 +110,10 @@ def with_nodecast(experiment: Experiment, terms: Sequence[str] = ()) -> dict[str
     started, symbols = time.process_time(), sympy.symbols(NAMES)
     equations = experiment.fit(terms).equations() or dict.fromkeys(NAMES, sympy.S.Zero)
     seconds, states = time.process_time() - started, experiment.test_states
-    slopes = [sympy.lambdify(symbols, equations[name])(*states.T) + np.zeros(len(states)) for name in NAMES]
     found = np.array([[symbol in equations[name].free_symbols for symbol in symbols] for name in NAMES])
+    if len(equations) > NODES:  # it has a hidden variable, which the test states lack
+        return {"error": np.nan, "F1": experiment.f1(found), "CPU s": seconds}
+    slopes = [sympy.lambdify(symbols, equations[name])(*states.T) + np.zeros(len(states)) for name in NAMES]
     return {"error": experiment.error(np.column_stack(slopes)), "F1": experiment.f1(found), "CPU s": seconds}
 
 
@@ -185,9 +187,7 @@ def beside_pysindy() -> None:
             {"equations": pd.Series(with_nodecast(experiment)), "PySINDy": pd.Series(with_pysindy(experiment))}
         )
         print(name, *rows[name].round(3), file=sys.stderr)
-    table = pd.DataFrame(rows).T
-    table.loc["geometric mean"] = np.exp(np.log(table).mean())
-    print(table.round(3).to_string())
+    print(pd.DataFrame(rows).T.round(3).to_string())
     told = with_nodecast(Experiment("bounded confidence", SEED), ["(y - x) * exp(-((y - x) / width)**2)"])
     print("bounded confidence, with its term given:", pd.Series(told).round(3).to_dict())
 
