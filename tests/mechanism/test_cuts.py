@@ -1,5 +1,7 @@
 """`network()` and `cut=` speak of the same graph."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -19,21 +21,21 @@ def chain(nodes, steps):
     return nc.Panel.from_array(100 + values)
 
 
-def barely_trained(panel, **options):
-    """An ODE that has learnt nothing, so that the links are the regression's."""
-    return nc.fit(panel, 3, model="network-ode", iterations=6, **options)
-
-
 @pytest.fixture(scope="module")
-def small():
+def small(plain_auto):
     panel = chain(4, 1000)
-    return panel, barely_trained(panel)
+    return panel, plain_auto(panel, 3)
 
 
 @pytest.fixture(scope="module")
 def large():
-    panel = chain(420, 400)
-    return panel, barely_trained(panel)
+    """More nodes than are listed as sources, and an ODE that has learnt nothing, so the links are the regression's."""
+    panel = chain(30, 400)
+    with (
+        mock.patch("nodecast.forecasters.network_ode.model.MOST_DENSE", 20),
+        mock.patch("nodecast.mechanism.evidence.MOST_SOURCES", 20),
+    ):
+        return panel, nc.fit(panel, 3, model="network-ode", iterations=6)
 
 
 def test_a_cut_takes_away_what_the_regressions_link_carries(small, tmp_path):
@@ -49,7 +51,7 @@ def test_a_cut_takes_away_what_the_regressions_link_carries(small, tmp_path):
 
 def test_a_large_network_is_fitted_and_a_listed_link_can_be_cut(large):
     panel, model = large
-    assert model.forecaster.members[0].coupling.links.shape == (420, 16)
+    assert model.forecaster.members[0].coupling.links.shape == (30, 16)
     assert 0 in model.forecaster.members[0].coupling.sources()[1]
     assert model.network()["0"]["1"]["stability"] >= 0.8
     effect = model.forecast(panel, cut=[("0", "1")]).difference.values[0, 0, 1, 0]

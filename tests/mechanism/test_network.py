@@ -14,7 +14,7 @@ from nodecast.scoring.task import Task
 WEB = {"nodes": 8, "runs": 40, "steps": 30, "duration": 8, "p": 0.2}
 
 
-def test_a_driver_is_found_with_its_direction_and_sign(command, tmp_path):
+def test_a_driver_is_found_with_its_direction_and_sign(plain_auto, invoke, tmp_path):
     noise = np.random.default_rng(0).standard_normal((150, 3))
     values = noise.copy()
     for t in range(1, 150):
@@ -22,9 +22,9 @@ def test_a_driver_is_found_with_its_direction_and_sign(command, tmp_path):
     pd.DataFrame(values * [1e-3, 1e4, 1], columns=["rain", "dust", "other"]).to_csv(
         tmp_path / "data.csv", index_label="t"
     )
-    nc.fit(nc.read(tmp_path / "data.csv"), 4).save(tmp_path / "model")
+    plain_auto(nc.read(tmp_path / "data.csv"), 4).save(tmp_path / "model")
     for name in ("links.csv", "links.graphml"):
-        assert "Found 1 links" in command("network", "data.csv", "--from", "model", "-o", name).stderr
+        assert "Found 1 links" in invoke("network", "data.csv", "--from", "model", "-o", name).stderr
     top = pd.read_csv(tmp_path / "links.csv").iloc[0]
     assert list(top.index) == ["source", "target", "weight", "stability"]
     assert (top["source"], top["target"]) == ("rain", "dust") and top["stability"] >= 0.8
@@ -43,16 +43,18 @@ def test_unlinked_series_give_almost_no_links(season, seed):
 
 
 @pytest.fixture(scope="module")
-def web():
+def web(plain_auto):
     system = nc.simulate("food-web", **WEB)
     noisy = system.values + 0.005 * np.random.default_rng(0).standard_normal(system.values.shape)
-    return system, nc.fit(nc.Panel.from_array(noisy[:34], system.times[0], system.nodes), 12, 8)
+    return system, plain_auto(
+        nc.Panel.from_array(noisy[:34], system.times[0], system.nodes), 12, 8, slow=("network-ode",)
+    )
 
 
 def test_the_food_web_is_forecast_and_its_links_are_found(web):
     system, model = web
     errors = model.scores.set_index("model")["error"]
-    assert errors["network-ode"] < 0.2 * errors["ridge"]
+    assert errors["network-ode"] < 0.2 * errors["ridge"] and model.network().graph["method"] == "network-ode"
     signs = np.sign((system.links[0] - system.links[0].T).toarray())
     found = nx.to_numpy_array(model.network(), system.nodes, weight="stability").T >= 0.8
     weights = nx.to_numpy_array(model.network(), system.nodes).T
@@ -102,6 +104,6 @@ def test_a_scenario_outside_the_data_is_flagged_and_a_wrong_one_refused(web, cou
 
 
 def test_an_uncoupled_model_has_no_network(web):
-    model = nc.fit(web[0], 12, 8, "network-ode", coupled=False, iterations=60)
+    model = nc.fit(web[0], 12, 8, "network-ode", coupled=False, iterations=6)
     with pytest.raises(nc.NodecastError, match="no network"):
         model.network()

@@ -71,6 +71,21 @@ def test_the_lift_is_the_rate_of_found_links_over_the_average():
     assert prior.log_lift(~np.eye(NODES, dtype=bool))[[1, 7], 0] == pytest.approx(0, abs=0.05)
 
 
+def test_a_graph_is_borne_out_only_by_more_links_than_luck_would_give():
+    prior = GraphPrior(NODES, np.array(RING, int), np.ones(NODES), np.zeros((0, 2), int))
+    ring, other = (np.roll(np.eye(NODES, dtype=bool), shift, 0) for shift in (1, 11))
+    few = np.arange(NODES) < 3
+    assert prior.is_borne_out(ring) and prior.is_borne_out(ring.T) and prior.is_borne_out(ring | other)
+    assert prior.is_borne_out(np.where(few, ring, other)) is False and prior.is_borne_out(ring & few) is None
+
+
+def test_a_graph_that_no_candidate_keeps_changes_nothing(ring, monkeypatch):
+    monkeypatch.setattr("nodecast.pipeline.choice.QUICK", ("last-value", "ridge", "ridge-graph"))
+    monkeypatch.setattr("nodecast.pipeline.choice.SLOW", ())
+    plain, misled = (nc.fit(nc.Panel.from_array(ring), 1, graph=graph) for graph in (None, SHUFFLED))
+    assert misled.candidates == plain.candidates and not misled.graph_check.helped
+
+
 def test_the_commands_take_a_graph(ring, invoke, tmp_path):
     pd.DataFrame(ring[:150, :6], columns=list("abcdef")).to_csv(tmp_path / "data.csv", index_label="time")
     (tmp_path / "roads.csv").write_text("from,to\na,b\nb,c\nf,c\n")
