@@ -42,6 +42,15 @@ def test_a_history_with_little_noise_gets_the_networks_though_no_plain_model_bea
     assert scores.loc["network-ode", "failure"] == "It was tried."
 
 
+def test_uncoupled_auto_forecasts_each_node_whatever_the_others_did():
+    walks = 50 + np.random.default_rng(0).standard_normal((80, 4)).cumsum(0)
+    model = nc.fit(nc.Panel.from_array(walks), 2, coupled=False)
+    assert {"prior", "prior-tuned", "ridge"} <= set(model.scores["model"])
+    others_reversed = np.column_stack([walks[:, 0], walks[::-1, 1:]])
+    first, second = (model.forecast(nc.Panel.from_array(x)).values[..., 0, 0] for x in (walks, others_reversed))
+    np.testing.assert_allclose(first, second, rtol=1e-6)
+
+
 def test_units_of_each_node_and_the_order_of_nodes_change_nothing(counts, counts_model, weekly):
     factors = np.array([1000, 2.0**-30, 2.0**30])
     scaled = nc.Panel.from_frame((weekly.set_index("date") * factors).iloc[:, ::-1])

@@ -40,7 +40,7 @@ def spec_of(name: str) -> ModelSpec:
 
 
 def options_of(name: str) -> tuple[str, ...]:
-    return () if name == AUTO else spec_of(name).options
+    return ("coupled",) if name == AUTO else spec_of(name).options
 
 
 def learns_from_related(name: str) -> bool:

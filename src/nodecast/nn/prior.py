@@ -12,6 +12,7 @@ Weights = dict[str, Tensor]
 
 KNOTS = np.array([1, 2, 4, 7, 12, 22, 45, 128])  # the leads that have a state of their own; others lie between
 HEADS, HEAD_SIZE = 2, 24
+DEAF = 1e4  # takes all attention from a speaker
 USUAL_GAP = 0.25  # a quantile's usual distance from the next, in a fresh network
 
 

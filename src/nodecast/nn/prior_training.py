@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
-from nodecast.nn.prior import Tensor, Weights, decode, encode, lead_states
-
-DEAF = 1e4
+from nodecast.nn.prior import DEAF, Tensor, Weights, decode, encode, lead_states
 
 
 def quantiles_of(weights: Weights, inputs: Tensor, lead_inputs: Tensor, shares: Tensor, company: Tensor) -> Tensor:

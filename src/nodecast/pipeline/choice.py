@@ -26,7 +26,7 @@ LEARNT_AHEAD, TUNED_AHEAD = 0.95, 0.85
 LITTLE_NOISE = 0.5  # of the last value's error a step ahead; noise alone leaves 0.71 of it, and a random walk all
 # A mechanism whose error over so many steps or more is within this factor of that at one step leaves only noise.
 FEWEST_STEADY_STEPS, STEADY = 6, 1.25
-AUTO_TWIN = Twin("direct", {"coupled": False})
+AUTO_TWIN = Twin(AUTO, {"coupled": False})
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,10 @@ def _try_each(
     failures = {}
     for name in _candidates(task, trials) if model == AUTO else [model]:
         spec = spec_of(name)
-        fit: Callable[..., Forecaster] = partial(spec.fit, **options)
+        taken = {option: value for option, value in options.items() if option in spec.options}
+        if spec.twin and "coupled" not in taken and not options.get("coupled", True):
+            continue  # it cannot do without the other nodes
+        fit: Callable[..., Forecaster] = partial(spec.fit, **taken)
         if spec.improves and trials:
             start = next((trial for trial in trials if trial.name == spec.improves), None)
             if start is None or start.error > WITHIN_REACH * min(trial.error for trial in trials):

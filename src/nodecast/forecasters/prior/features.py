@@ -27,14 +27,14 @@ class Features:
     lead_inputs: Float[np.ndarray, "origin node lead lead_input"]
 
     @classmethod
-    def of(cls, history: History, speakers: int) -> Features:
-        """The first `speakers` nodes are those that the others hear."""
+    def of(cls, history: History, speakers: int, coupled: bool = True) -> Features:
+        """The first `speakers` nodes are those that the others hear, if they are `coupled`."""
         ruler = Ruler.fit(history.recent)
         readings, seen = split_blanks(ruler.read(history.recent))
         dense = _carried_forward(readings, seen)[:DENSE]
         logs, silence = ruler.logs(dense[:LOGS]), seen.argmax(0).astype(np.float32)
         short, long = short_season(history, readings, seen, dense), long_season(history, ruler, readings, seen)
-        company, hearing = _company(dense, logs, seen[:DENSE].any(0) & (ruler.size > 0), speakers)
+        company, hearing = _company(dense, logs, seen[:DENSE].any(0) & (ruler.size > 0) & coupled, speakers)
         own = [dense, logs, np.log1p(silence) / 2, *_course(ruler, readings, seen, dense)]
         parts = [*own, *short.at_origin, *long.at_origin, *company]
         inputs = np.concatenate([part.reshape(-1, *silence.shape) for part in parts], dtype=np.float32)

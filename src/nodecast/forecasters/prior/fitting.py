@@ -22,21 +22,21 @@ MARGIN = 0.02  # the share of the loss that related histories must save: chance 
 CHECKED_CELLS, FEWEST_CHECKED, MOST_CHECKED = 12_000, 4, 160  # a gain is checked at so many cells, and origins
 
 
-def fit_prior(task: Task) -> Prior:
+def fit_prior(task: Task, coupled: bool = True) -> Prior:
     """Related histories are heeded only if, by themselves, they make the forecasts of the user's data better."""
-    plain = Prior(shipped_weights(), Seasons.of(task.train, task.seasons))
+    plain = Prior(shipped_weights(), Seasons.of(task.train, task.seasons), coupled=coupled)
     if not task.related:
         return plain
     from nodecast.forecasters.prior.teaching import taught
 
     end = taught(plain.weights, task.related, plain.seasons, task)
     weights = {name: (TRUST * end[name] + (1 - TRUST) * old).astype(np.float16) for name, old in plain.weights.items()}
-    pupil, origins = Prior(weights, plain.seasons), task.origins(task.everything)
+    pupil, origins = replace(plain, weights=weights), task.origins(task.everything)
     return pupil if _loss(pupil, task, origins) < (1 - MARGIN) * _loss(plain, task, origins) else plain
 
 
-def fit_tuned(task: Task, start: Prior | None = None) -> Prior:
-    best = (start or fit_prior(task)).adjusted(task.train, task, PENALTIES[0])
+def fit_tuned(task: Task, start: Prior | None = None, coupled: bool = True) -> Prior:
+    best = (start or fit_prior(task, coupled)).adjusted(task.train, task, PENALTIES[0])
     assert best.adjustment is not None
     least, adjustment = _loss(best, task, task.held_out), best.adjustment
     for penalty in PENALTIES[1:]:
@@ -55,8 +55,12 @@ def _loss(prior: Prior, task: Task, origins: Origins) -> float:
     return float(np.nansum(pinball(misses, LEVELS.reshape(-1, 1, 1, 1, 1))))
 
 
-STORES = {"Prior": Prior, "PriorAdjustment": Adjustment, "PriorSeasons": Seasons}
-PRIOR = ModelSpec(fit=fit_prior, stores=STORES, pretrained=True, usual_weight=1, learns_from_related=True)
-PRIOR_TUNED = ModelSpec(
-    fit=fit_tuned, stores=STORES, pretrained=True, improves="prior", usual_weight=3, learns_from_related=True
+PRIOR = ModelSpec(
+    fit=fit_prior,
+    stores={"Prior": Prior, "PriorAdjustment": Adjustment, "PriorSeasons": Seasons},
+    options=("coupled",),
+    pretrained=True,
+    usual_weight=1,
+    learns_from_related=True,
 )
+PRIOR_TUNED = replace(PRIOR, fit=fit_tuned, improves="prior", usual_weight=3)

@@ -38,6 +38,7 @@ class Prior(Forecaster):
     weights: Weights  # in half precision; they are its own, so it answers the same after others ship
     seasons: Seasons
     adjustment: Adjustment | None = None
+    coupled: bool = True
 
     def predict(self, origins: Origins, steps: int) -> Window:
         return self._quantiles(origins, steps, np.array([MEDIAN]))[0]
@@ -94,7 +95,7 @@ class Prior(Forecaster):
 
     def _read(self, origins: Origins, target: int, leads: Int[np.ndarray, " lead"]) -> Reading:
         speakers = min(origins.series.nodes, MOST_SPEAKERS)
-        return Reading.of(self._single_precision, self.seasons, origins, target, leads, speakers)
+        return Reading.of(self._single_precision, self.seasons, origins, target, leads, speakers, self.coupled)
 
     def _target(
         self, origins: Origins, target: int, steps: int, levels: Int[np.ndarray, " level"]
