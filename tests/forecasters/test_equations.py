@@ -250,9 +250,10 @@ def test_no_law_is_found_where_there_is_none(kind):
     rng, times = np.random.default_rng(3), np.arange(180)[:, None]
     shapes = {"noise": 0, "trends": 0.2 * RATES * times, "season": 8 * np.sin(times / 2.7 + 5 * RATES)}
     task = task_of(20 + shapes[kind] + rng.standard_normal((1, 180, NODES)))
-    verdict = Equations.fit(task).verdict
-    assert not verdict.found
-    assert verdict.reason.startswith("No law explains the data")
+    model = Equations.fit(task)
+    assert not model.verdict.found and not model.law.hidden
+    assert model.verdict.reason.startswith("No law explains the data")
+    assert kind != "noise" or np.abs(model.predict(task.held_out, 8)[:, -1] - 20).max() < 1
     assert kind == "season" or not EQUATIONS.suits(task)
 
 

@@ -64,7 +64,11 @@ class Equations(Forecaster, Mechanism):
             fits = rough_fits(menu, data, task.graph)
             if not fits:
                 raise NodecastError("No law could be solved on this data. Check any terms that you gave.")
-            return cls._of(winner(fits), task)
+            model, plain = cls._of(winner(fits), task), [fit for fit in fits if not fit.law.hidden]
+            if model.law.hidden and not model.verdict.found and plain:
+                # A hidden variable can mimic noise, and its forecasts then run away.
+                return cls._of(winner(plain), task)
+            return model
 
     def refit(self, task: Task) -> Self:
         data = Segments.to_learn_from(task.everything, FINAL_ROWS)
