@@ -37,6 +37,7 @@ from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
 MOST_SERIES, MOST_VARIABLES = 600, 4  # in all, and of one node, that the future does not give
+EVIDENT = 2 / 3  # its errors a step ahead, over those without a law
 SEARCH_ROWS, FINAL_ROWS = 640, 3200
 
 
@@ -165,7 +166,8 @@ class Equations(Forecaster, Mechanism):
         )
 
     def is_supported(self, error: float, rival: float) -> bool:
-        return self.verdict.found and super().is_supported(error, rival)
+        """An evident law outlasts a few held-out runs, where one faint false link can start an outbreak."""
+        return self.verdict.found and (self.verdict.ratio < EVIDENT or super().is_supported(error, rival))
 
 
 def _refusal(task: Task) -> str:
