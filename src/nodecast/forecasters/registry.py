@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from nodecast.forecasters.spec import ModelSpec
 
 AUTO = "auto"  # a blend of those of the following models that suit the data, which it tries in this order
-QUICK = ("last-value", "seasonal", "ridge", "ridge-across", "ridge-graph", "prior", "prior-tuned")
+NAIVE = ("last-value", "seasonal")
+QUICK = (*NAIVE, "ridge", "ridge-across", "ridge-graph", "prior", "prior-tuned")
 SLOW = ("equations", "direct", "network-ode")  # these take seconds, so they are tried only where they can win
-SELF_JUDGED = ("equations",)  # its spec's `suits` says where that is; for the others, the errors so far do
 
 MODELS = {
     "last-value": "nodecast.forecasters.naive:LAST_VALUE",

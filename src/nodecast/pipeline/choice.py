@@ -13,7 +13,7 @@ from nodecast.errors import NodecastError
 from nodecast.forecasters.base import Forecaster, Outlook
 from nodecast.forecasters.blend import Blend, Weight, mix
 from nodecast.forecasters.cumulative import Cumulative
-from nodecast.forecasters.registry import AUTO, QUICK, SELF_JUDGED, SLOW, spec_of
+from nodecast.forecasters.registry import AUTO, NAIVE, QUICK, SLOW, spec_of
 from nodecast.forecasters.spec import Twin
 from nodecast.forecasters.weighing import Used, towards_usual, weigh, weigh_by_node
 from nodecast.mechanism.base import Mechanism
@@ -23,7 +23,7 @@ from nodecast.scoring.task import Task
 WITHIN_REACH = 1.15  # of the best error: as much as refining a model can make up
 # Of the pretrained models' errors: a plain model that does better, or a tuning that gains so much, has found a law.
 LEARNT_AHEAD, TUNED_AHEAD = 0.95, 0.85
-LITTLE_NOISE = 0.5  # of the last value's error a step ahead; noise alone leaves 0.71 of it, and a random walk all
+LITTLE_NOISE = 0.5  # of a naive model's error a step ahead; noise alone leaves 0.71 of it, and a random walk all
 # A mechanism whose error over so many steps or more is within this factor of that at one step leaves only noise.
 FEWEST_STEADY_STEPS, STEADY = 6, 1.25
 AUTO_TWIN = Twin(AUTO, {"coupled": False})
@@ -121,10 +121,8 @@ def _cross_fitted(task: Task, trials: list[Attempt], weights: Sequence[Weight]) 
 def _candidates(task: Task, trials: list[Attempt]) -> Iterator[str]:
     """`trials` grows as the caller tries each one."""
     yield from (name for name in QUICK if spec_of(name).suits(task))
-    for name in SLOW:
-        can_win = name in SELF_JUDGED or _has_more_to_teach(task, trials)
-        if can_win and not _only_noise_is_left(task, trials) and spec_of(name).suits(task):
-            yield name
+    if _has_more_to_teach(task, trials):
+        yield from (name for name in SLOW if not _only_noise_is_left(task, trials) and spec_of(name).suits(task))
 
 
 def _only_noise_is_left(task: Task, trials: list[Attempt]) -> bool:
@@ -144,5 +142,5 @@ def _has_more_to_teach(task: Task, trials: list[Attempt]) -> bool:
         return True
     if min(learnt) < LEARNT_AHEAD * min(pretrained) or min(pretrained) < TUNED_AHEAD * pretrained[0]:
         return True
-    next_step = min(task.error(trial.outlook.points, 1) for trial in trials)
-    return next_step < LITTLE_NOISE * task.error(task.held_out.last().repeat(task.horizon, 1), 1)
+    next_step = {trial.name: task.error(trial.outlook.points, 1) for trial in trials}
+    return min(next_step.values()) < LITTLE_NOISE * min(next_step.get(name, np.inf) for name in NAIVE)
