@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import equinox as eqx
 import jax
 import networkx as nx
 import numpy as np
@@ -81,6 +82,16 @@ def test_a_model_that_saw_only_the_runs_starts_carries_on_past_its_horizon(name,
     carried, restarted = (either.forecast(history, 20).values for either in (model, restarting))
     np.testing.assert_allclose(carried[:, :15], restarted[:, :15], atol=1e-4)
     assert np.abs(carried - restarted)[:, 15:].max() > 1e-3
+
+
+def test_a_field_too_stiff_for_the_solver_is_solved_again_with_more_steps(fitted, unseen):
+    """For f(z) = -40 z, a step of 1/4 is far past RK4's limit of 2.8 / 40, and one of 1/16 is within it."""
+    model, identity = fitted("node"), np.eye(16, dtype=np.float32)
+    net, offset = model.forecaster.net, np.full(16, 100, np.float32)
+    stiff = eqx.tree_at(lambda net: jax.tree.leaves(net.field), net, [identity, offset, -40 * identity, 40 * offset])
+    model = replace(model, forecaster=replace(model.forecaster, net=stiff))
+    rest = model.forecaster.scaling.undo(np.asarray(net.decoder(np.zeros((1, 16), np.float32)), float))
+    np.testing.assert_allclose(forecast(model, unseen.values)[:, -1], max(rest.item(), 0), atol=0.02)
 
 
 def test_a_model_of_100_nodes_runs_on_37_with_several_variables():

@@ -44,6 +44,9 @@ from nodecast.seeds import Stream
 TRAINING_BYTES, EDGE_BYTES = 100.0, 16.0  # for a pair of nodes: in each solver step and head, and at each lead
 BALANCE_ORIGINS, ENVELOPE_ORIGINS = 100, 1000
 ATTENTION_STEPS = 2  # of the solver. Eq. 25 is so nearly linear that more gain nothing
+# Unusually strong edges make the field too stiff for RK4's few steps. A forecast that is so many standard deviations
+# out is solved again, with so many times the steps.
+UNSTABLE, REFINEMENT = 20.0, 4
 BALANCE_FLOOR = 0.01  # of the largest direction's variance; smaller directions are not stretched further
 
 
@@ -112,7 +115,13 @@ class LatentODE(Forecaster):
         times = np.arange(1, horizons * self.horizon + 1, dtype=np.float32) / self.horizon
 
         def forecast(some: Origins) -> np.ndarray:
-            return np.asarray(_forecast(self.net, self._history(some, self.envelope), times, horizons))
+            history = self._history(some, self.envelope)
+            paths = np.asarray(_forecast(self.net, history, times, horizons))
+            stable = np.all(np.abs(paths) < UNSTABLE, (1, 2, 3), keepdims=True)
+            if stable.all() or not self.envelope:  # older files have none, and answer as they did
+                return paths
+            finer = replace(self.net, steps=REFINEMENT * self.net.steps)
+            return np.where(stable, paths, np.asarray(_forecast(finer, history, times, horizons)))
 
         scaled = in_batches(forecast, origins)[:, :steps].astype(float)
         return self.scaling.undo(self.envelope.enlarge(scaled, self._level(origins)) if self.envelope else scaled)
