@@ -29,6 +29,7 @@ NODES, RUNS, TEST_RUNS, STEPS, NOISE, SOURCES = 8, 10, 4, 50, 0.02, 2
 NAMES = [f"n{node}" for node in range(NODES)]
 SEED, CONSEQUENCE_SEEDS, NOTHING_SEEDS = 0, (3,), (0, 1)
 LONG_RUN = 60  # times a run's duration
+TRACE = 1e-3  # of a species that has died out, from which it may return
 THRESHOLDS = np.geomspace(0.01, 0.6, 8)
 SMOOTHING_WINDOWS, WEAK_WIDTHS, WEAK_WINDOWS = (5, 11), (0.06, 0.15), 50  # rows; shares of a run; windows a run
 
@@ -199,8 +200,9 @@ def consequences_of(experiment: Experiment) -> dict[str, float]:
     return_time = -1 / np.linalg.eigvals(approx_fprime(rest, experiment.slope)).real.max()
     amounts = experiment.system.starts[0] >= 0
     size = np.sqrt(np.mean(experiment.seen**2, (0, 1))) if amounts else experiment.seen.std((0, 1))
+    seeded = np.maximum(rest, TRACE) if amounts else rest
     effects = [
-        np.mean(np.abs(experiment.settled(rest, present) - rest)[present] / size[present])
+        np.mean(np.abs(experiment.settled(seeded, present) - rest)[present] / size[present])
         for present in ~np.eye(NODES, dtype=bool)
     ]
     return {

@@ -108,6 +108,12 @@ def test_the_predator_of_the_best_competitor_is_the_keystone():
         assert row["lo-95"] < row["effect"] < row["hi-95"]
 
 
+def test_a_species_that_was_driven_out_returns_when_its_rival_goes():
+    ranking = lotka_volterra([1, 1], [[-1, 0], [-6, -1]], ["winner", "loser"]).keystones()
+    assert tuple(ranking.loc[0, ["node", "most_moved"]]) == ("winner", "loser")
+    assert list(ranking["change"]) == pytest.approx([1, 0], abs=1e-3)
+
+
 @pytest.mark.parametrize(("constant", "link", "sign"), [(0, "1 / (1 + y0**2)", 1), (2, "y0**2 / (1 + y0**2)", -1)])
 def test_knocking_out_a_repressor_lifts_only_its_target_however_the_law_is_written(constant, link, sign):
     terms = [

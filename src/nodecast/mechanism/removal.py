@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from nodecast.mechanism.motion import Draws, Motion
 
 GONE = 0.01  # of its size: an amount below it has died out
+TRACE = 0.001  # of its size: what is left of such an amount, so that it can return once its rival has gone
 MOST_DOUBTED = 20  # nodes, from the top of the ranking, whose removal is repeated with each draw of the law
 
 
@@ -48,7 +49,8 @@ def _removals(motion: Motion, steps: float | None, removed: Int[np.ndarray, " re
     absent = np.pad(removed[:, None] == np.arange(nodes), [(0, len(starts)), (0, 0)])
     conditions = None if draws is None else cases, absent
     if steps is None:  # a node leaves a system that has settled
-        outcome = motion.long_run(motion.long_run(starts, laws).last[cases], *conditions)
+        settled = np.maximum(motion.long_run(starts, laws).last, motion.floor + TRACE * motion.size)
+        outcome = motion.long_run(settled[cases], *conditions)
     else:
         outcome = motion.over(steps, starts[cases], *conditions)
     without, intact = outcome.mean[:count], outcome.mean[count:][which]
