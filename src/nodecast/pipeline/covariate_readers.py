@@ -70,8 +70,10 @@ def _harmless(task: Task, choice: Choice, regression: CovariateResponse, columns
     def error(forecaster: Forecaster) -> float:
         return task.error(forecaster.outlook(task.held_out, task.horizon).completed(task.held_out, task.mean).points)
 
-    allowed, tested = NO_HARM * error(blend), _changes(task).any(0)
-    return tuple(each for each in columns if not tested[each] or error(Treated(blend, regression, (each,))) <= allowed)
+    allowed, tested = NO_HARM * error(blend), np.flatnonzero(_changes(task).any(0))
+    return tuple(
+        each for each in columns if each not in tested or error(Treated(blend, regression, (each,))) <= allowed
+    )
 
 
 def _changes(task: Task) -> Bool[np.ndarray, "origin known"]:

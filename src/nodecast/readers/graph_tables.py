@@ -109,13 +109,13 @@ def _listed_links(grid: pd.DataFrame, nodes: Sequence[str]) -> pd.DataFrame:
     ):
         for receiver in (name for cell in cells if cell for name in _names_in(cell, nodes)):
             links += [(sender, receiver, weight), (receiver, sender, weight)][: 1 + both]
-    return as_links(*([link[part] for link in links] for part in range(3)))
+    return as_links([link[0] for link in links], [link[1] for link in links], [link[2] for link in links])
 
 
 def _holds_names(column: pd.Series, nodes: Sequence[str]) -> bool:
     """Numbers do not count, as they are likelier to be weights."""
     cells = [cell for cell in column if cell]
-    return not any(map(looks_numeric, cells)) and 2 * np.sum(positions(cells, nodes) >= 0) > len(cells)
+    return not any(map(looks_numeric, cells)) and 2 * int(np.sum(positions(cells, nodes) >= 0)) > len(cells)
 
 
 def _names_in(cell: str, nodes: Sequence[str]) -> list[str]:
