@@ -49,6 +49,13 @@ def test_a_cut_takes_away_what_the_regressions_link_carries(small, tmp_path):
     np.testing.assert_allclose(effect[0, :, :, 0], np.column_stack([[0] * 3, lost, passed_on, [0] * 3]), 0.2, 0.1)
 
 
+def test_the_interval_of_a_cut_allows_for_the_loss_of_an_amounts_whole_flow(plain_auto):
+    amounts = nc.Panel.from_array(chain(4, 1000).values - 96)
+    difference = plain_auto(amounts, 3).forecast(amounts, cut=[("0", "1")]).difference
+    low, high = (bound[0, 0, 1, 0] for bound in difference.interval(95))
+    assert low < -LINK * amounts.values[0, -1, 0, 0] < high
+
+
 def test_a_large_network_is_fitted_and_a_listed_link_can_be_cut(large):
     panel, model = large
     assert model.forecaster.members[0].coupling.links.shape == (30, 16)

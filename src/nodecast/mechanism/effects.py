@@ -70,7 +70,13 @@ class EffectModel:
 
     def _linear(self, origins: Origins, forecast: Window, intervention: Intervention) -> Effect:
         assert self.response is not None
-        return _of_regression(self.response.effects(np.concatenate([origins.last(), forecast], 1), intervention))
+        course = np.concatenate([origins.last(), forecast], 1)
+        effect = _of_regression(self.response.effects(course, intervention))
+        if not intervention.cuts:
+            return effect
+        # The data cannot tell whether a link's constant part goes with it.
+        whole = self.response.silent_at_zero(course.shape[2]).effects(course, intervention)
+        return effect._replace(doubt=np.hypot(effect.doubt, np.abs(whole - effect.size).mean(0)))
 
     def _of_members(self, paths: Float[np.ndarray, "member origin step node target"], origins: Origins) -> Effect:
         assert self.mechanism is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -11,6 +11,7 @@ from nodecast.data.scaling import Scaling
 from nodecast.mechanism.intervention import Intervention
 
 FARTHEST = 20.0  # standard deviations: a series whose law is unstable departs no further by itself
+NEAR_ZERO = 5.0  # standard deviations: a zero that lies further from a series is no level that it could rest at
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,10 @@ class LinearResponse:
             np.copyto(departure[:, :, lead], forced.reshape(members, count, -1), where=acted)
         changed = self.scaling.undo(scaled + departure.reshape(members, *scaled.shape)) - self.scaling.undo(scaled)
         return np.pad(changed[:, :, 1:], [*[(0, 0)] * 4, (0, course.shape[3] - targets)])
+
+    def silent_at_zero(self, nodes: int) -> LinearResponse:
+        zero = self.scaling.apply(np.zeros((1, 1, nodes, len(self.sources) // nodes))).ravel()
+        return replace(self, silence=np.where(np.abs(zero) < NEAR_ZERO, zero, self.silence))
 
     def _cut_slots(self, cuts: tuple[tuple[int, int], ...], targets: int) -> Bool[np.ndarray, "series slot"]:
         receivers, slots = np.arange(len(self.sources))[:, None] // targets, np.zeros(self.sources.shape, bool)
