@@ -30,7 +30,7 @@ def test_a_forked_child_works_or_says_at_once_what_to_do():
 import multiprocessing, numpy as np, nodecast as nc
 from nodecast.threads import in_parallel
 
-panel = nc.Panel.from_array(np.random.default_rng(0).random((40, 2)))
+panel = nc.Panel.from_array(np.random.default_rng(0).random((4, 20, 2)))  # with runs, auto needs JAX
 models = {}
 
 def fit(name):
