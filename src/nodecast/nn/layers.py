@@ -9,6 +9,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from nodecast.nn.parallel import require_not_forked
+
 # Weights are NumPy arrays between trainings, and tracers within one. mypy cannot follow which kind a result is.
 if TYPE_CHECKING:
     AnyArray: TypeAlias = Any
@@ -17,6 +19,7 @@ else:
 
 
 def parameter(values: np.ndarray) -> Array:
+    require_not_forked()
     return jax.device_put(np.asarray(values, np.float32))
 
 

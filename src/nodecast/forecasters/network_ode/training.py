@@ -14,7 +14,7 @@ from nodecast.data.windows import Origins
 from nodecast.forecasters.network_ode.inputs import as_observations, last_real_values
 from nodecast.nn.layers import AnyArray
 from nodecast.nn.network.observer import Limit, Observations, Observer
-from nodecast.nn.parallel import on_devices
+from nodecast.nn.parallel import on_devices, require_not_forked
 from nodecast.nn.train import Batch, Optimiser, train
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
@@ -65,6 +65,7 @@ def train_members(
     members: tuple[Observer, ...], scaled: Series, warmup: int, limit: Limit, schedule: Schedule, task: Task, label: str
 ) -> tuple[Observer, ...]:
     """Each member learns from its own random sequences of the `scaled` series."""
+    require_not_forked()
     length = int(min(LONGEST_SEQUENCE, warmup + max(task.horizon, SHORTEST_FORECAST), task.train.lengths.max()))
     size = int(np.clip(round(BATCH_NODES / scaled.nodes), 1, MOST_SEQUENCES))
     starts = Origins.between(scaled, 0, length - 1)
