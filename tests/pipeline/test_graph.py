@@ -76,7 +76,8 @@ def test_a_graph_is_borne_out_only_by_more_links_than_luck_would_give():
     ring, other = (np.roll(np.eye(NODES, dtype=bool), shift, 0) for shift in (1, 11))
     few = np.arange(NODES) < 3
     assert prior.is_borne_out(ring) and prior.is_borne_out(ring.T) and prior.is_borne_out(ring | other)
-    assert prior.is_borne_out(np.where(few, ring, other)) is False and prior.is_borne_out(ring & few) is None
+    assert prior.is_borne_out(np.where(few, ring, other)) is False and prior.is_borne_out(other & few) is None
+    assert prior.is_borne_out(ring & few)  # three of three, each with a chance of one in 29
 
 
 def test_a_graph_that_no_candidate_keeps_changes_nothing(ring, monkeypatch):

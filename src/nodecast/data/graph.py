@@ -16,7 +16,7 @@ FOUND = 0.8  # the stability from which a link counts as found
 # Before any link is found, the graph is trusted as if so many had been, and it had listed this share of them.
 IMAGINED_LINKS, LISTED_SHARE = 2.0, 0.5
 RULED_OUT_RATE = 0.05  # of the rate of links among the pairs that the graph does not mention
-FEWEST_TO_JUDGE, LUCK = 8, 0.002  # the found links that can judge a graph, and the chance that a wrong one passes
+FEWEST_TO_JUDGE, LUCK = 8, 0.002  # the found links that can refute a graph, and the chance that a wrong one passes
 HELPED = 0.99  # of the held-out error without the graph
 
 
@@ -69,13 +69,16 @@ class GraphPrior:
         return np.log(lifts)[given]
 
     def is_borne_out(self, found: Bool[np.ndarray, "target slot"], sources: Sources | None = None) -> bool | None:
-        """Whether it lists more of the `found` links, one way round or the other, than luck would. None if too few."""
-        if found.sum() < FEWEST_TO_JUDGE:
-            return None
+        """Whether it lists more of the `found` links, one way round or the other, than luck would.
+
+        None if it does not, but they are too few to hold that against it.
+        """
         kinds = [Given.BELIEVED, Given.REVERSED]
         shares = np.bincount(self._table.data, minlength=len(Given))[kinds] / (self.nodes * (self.nodes - 1))
         hits = np.bincount(self.given(sources)[found], minlength=len(Given))[kinds]
-        return bool(np.any(scipy.special.bdtrc(hits - 1, found.sum(), shares) < LUCK))
+        if np.any(scipy.special.bdtrc(hits - 1, found.sum(), shares) < LUCK):
+            return True
+        return False if found.sum() >= FEWEST_TO_JUDGE else None
 
     @cached_property
     def _table(self) -> scipy.sparse.csr_array:
