@@ -52,8 +52,8 @@ def table1() -> Iterator[Cell]:
     for protocol, weeks, model in product(("published", "clean"), (1, 2, 3), (*ALL, "auto", "carry-on")):
         options: dict[str, Any] = {"latent": 20} if model in (*OURS, "node", *STEPWISE) else {}
         options |= {"edge_types": 3} if model == "nri" else {}
-        # Only a latent ODE's fit depends on the horizon: the others step forward, or have an output for each lead.
-        horizon = 7 * weeks if model in (*OURS, "node") else 21
+        # The other models' fits do not depend on the horizon: they step forward, or have an output for each lead.
+        horizon = 7 * weeks if model in (*OURS, "node", "auto") else 21
         fit = Fit(Data("covid"), "last-value" if model == "carry-on" else model, options, 21, horizon)
         for metric in ("mae", "mape"):
             settings = {"protocol": protocol, "weeks": weeks, "metric": metric, "carry_on": model == "carry-on"}

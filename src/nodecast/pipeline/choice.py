@@ -138,7 +138,8 @@ def _has_more_to_teach(task: Task, trials: list[Attempt]) -> bool:
     """On a noisy history, networks trained from scratch do not catch up with the prior, and add nothing to it."""
     pretrained = [trial.error for trial in trials if spec_of(trial.name).pretrained]
     learnt = [trial.error for trial in trials if not spec_of(trial.name).pretrained]
-    if task.holds_out_runs or task.train.known or not (pretrained and learnt):
+    has_covariates = task.train.known or task.train.unknown > task.train.targets
+    if task.holds_out_runs or has_covariates or not (pretrained and learnt):
         return True
     if min(learnt) < LEARNT_AHEAD * min(pretrained) or min(pretrained) < TUNED_AHEAD * pretrained[0]:
         return True
