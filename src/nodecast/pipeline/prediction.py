@@ -55,7 +55,8 @@ class Prediction:
             if recent.silence.any():  # estimates are smoother than observations, and would narrow the quantiles
                 outlook = forecaster.outlook(history.origins, steps).completed(origins, middle)
             offsets = outlook.quantiles - outlook.points[:, :steps]
-        np.copyto(path, history.observed.last(), where=history.carried)
+        if history.carried.any():
+            np.copyto(path, history.observed.last(), where=history.carried)
         if not np.isfinite(path).all():
             raise NodecastError(
                 f"The forecast diverges for {request.first_place(~np.isfinite(path))}. Ask for a shorter horizon, or "
