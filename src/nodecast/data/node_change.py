@@ -66,6 +66,6 @@ class NodeChange:
         places = self.before % size
         return table[places.repeat(sources.shape[1]), places[sources].ravel()].reshape(sources.shape)
 
-    def scaling(self, old: Scaling, fresh: Scaling) -> Scaling:
+    def scaling(self, old: Scaling, fresh: Scaling | None = None) -> Scaling:
         parts = ("zero", "knee", "centre", "spread")
-        return Scaling(old.power, *(self.carried(getattr(old, part), getattr(fresh, part)) for part in parts))
+        return Scaling(old.power, *(self.carried(getattr(old, part), getattr(fresh, part, None)) for part in parts))

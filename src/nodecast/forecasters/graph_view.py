@@ -6,14 +6,14 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import scipy
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from nodecast.data.graph import GraphPrior
 from nodecast.data.node_change import NEW, NodeChange
 from nodecast.data.windows import Origins
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
-from nodecast.forecasters.views import LARGEST_CONTEXT, Frame, View
+from nodecast.forecasters.views import LARGEST_CONTEXT, Frame, Part, View
 from nodecast.scoring.task import Task
 
 POWERS = (1.0, 0.5)
@@ -40,6 +40,11 @@ class GraphView(View):
         kept = (pairs != NEW).all(1)
         graph = GraphPrior(len(change.before), pairs[kept], self.graph.strengths[kept], np.zeros((0, 2), int))
         return _with_graph(super().with_nodes(change, task), graph)
+
+    def _examples_of(self, task: Task, origins: Origins, nodes: Int[np.ndarray, " node"]) -> list[Part]:
+        """Their neighbours may be any nodes, so all are read."""
+        parts = self._examples_of_all(task.metric, task.spread, origins)
+        return [tuple(array[:, nodes] for array in part) for part in parts]
 
     def _mixings(self) -> list[scipy.sparse.csr_array]:
         """The mean over a node's sources, their sum as a share of the usual one, and the mean over its targets."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from nodecast.seeds import Stream
 
 ByNode = Float[np.ndarray, "origin node _feature"]
 Anchor = Float[np.ndarray, "origin 1 node target"]
+Part = tuple[np.ndarray, ...]  # the arrays of Examples, at some origins
 
 KNEE, SHARP_KNEE = 0.1, 1e-4  # of the spread: a log needs a straight stretch around zero only if the data gets there
 LEVEL_ORIGINS = 200
@@ -139,24 +141,39 @@ class View:
         count = origins.series.nodes
         if rows is not None:
             origins = origins.thin(max(rows // min(count, nodes), 2))
-        rng, parts, stride = task.rng(Stream.EXAMPLE_NODES), [], max(1, ROWS_AT_ONCE // count)
-        for start in range(0, len(origins), stride):
-            some = origins[start : start + stride]
-            frame, chosen = self.frame(some), np.tile(np.arange(count), (len(some), 1))
-            if count > nodes:
-                chosen = rng.permuted(chosen, axis=1)[:, :nodes]
-            arrays = (frame.inputs, self.outputs(frame, some), self._weights(task, frame, some))
-            parts.append([*(array[np.arange(len(some))[:, None], chosen] for array in arrays), chosen])
+        if count <= nodes:
+            parts = list(self._examples_of_all(task.metric, task.spread, origins))
+        else:
+            groups, order = min(-(-count // nodes), len(origins)), task.rng(Stream.EXAMPLE_NODES).permutation(count)
+            samples = enumerate(np.resize(order, (groups, nodes)))
+            parts = [part for first, some in samples for part in self._examples_of(task, origins[first::groups], some)]
         inputs, outputs, weights, chosen = map(np.concatenate, zip(*parts, strict=True))
         return Examples(inputs, outputs, weights, chosen, task.metric == "rmse")
 
-    def _weights(self, task: Task, frame: Frame, origins: Origins) -> ByNode:
+    def _examples_of(self, task: Task, origins: Origins, nodes: Int[np.ndarray, " node"]) -> list[Part]:
+        """Only these nodes are read, so their mean stands for that of all."""
+        kept = NodeChange(nodes, origins.series.nodes)
+        levels = self.levels and (kept.carried(self.levels[0]), kept.carried(self.levels[1]))
+        view = replace(self, scaling=kept.scaling(self.scaling), levels=levels)
+        sample = origins.on(origins.series.with_values(origins.series.values[:, :, nodes]))
+        parts = view._examples_of_all(task.metric, kept.carried(task.spread), sample)
+        return [(*arrays, nodes[places]) for *arrays, places in parts]
+
+    def _examples_of_all(self, metric: str, spread: Moment, origins: Origins) -> Iterator[Part]:
+        count = origins.series.nodes
+        stride = max(1, ROWS_AT_ONCE // count)
+        for start in range(0, len(origins), stride):
+            some = origins[start : start + stride]
+            frame, nodes = self.frame(some), np.tile(np.arange(count), (len(some), 1))
+            yield frame.inputs, self.outputs(frame, some), self._weights(metric, spread, frame, some), nodes
+
+    def _weights(self, metric: str, spread: Moment, frame: Frame, origins: Origins) -> ByNode:
         """Weights that grew with the outcome would bias a fit, so but for a percentage they are set by the level."""
-        if task.metric == "mape":
+        if metric == "mape":
             future = origins.future(self.horizon)
             weights = self.scaling.slope(self.scaling.apply(future)) / np.where(future == 0, np.inf, np.abs(future))
         else:
-            weights = (self.scaling.slope(frame.level) / task.spread).repeat(self.horizon, 1)
+            weights = (self.scaling.slope(frame.level) / spread).repeat(self.horizon, 1)
         return _by_node(np.nan_to_num(frame.size * weights))
 
     def _earlier(self, origins: Origins, season: int, own: Window) -> list[np.ndarray]:
