@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from nodecast.data.scaling import Scaling
 from nodecast.data.season import find_seasons
 from nodecast.data.series import Series
 from nodecast.data.windows import Origins
-from nodecast.mechanism.screening import TINY, partial_out
+from nodecast.mechanism.screening import TINY, partial_out, squares_left
 
 Columns = Float[np.ndarray, "origin _column"]
 Parts = tuple[Columns, ...]
@@ -64,22 +65,47 @@ class Clock:
 
     def needed(self, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
         """For an estimate: the trend and seasons that clearly explain an outcome, beside the `others`."""
-        return self._choose(self.trends, PRICE_IF_NEEDED, outcome, others, seen)
+        return self._choose(0, PRICE_IF_NEEDED, outcome, others, seen)
 
     def possible(self, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
         """For a test: the most supple trend, and the seasons of which the outcome shows any sign."""
-        return self._choose(self.trends[-1:], PRICE_IF_POSSIBLE, outcome, others, seen)
+        if not self.seasons:
+            return self.whole
+        return self._choose(len(self.trends) - 1, PRICE_IF_POSSIBLE, outcome, others, seen)
 
-    def _choose(self, trends: Parts, price: float, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
-        def cost(parts: Parts) -> float:
-            controls = np.column_stack([others, *parts])[seen]
-            if len(controls) < ROWS_PER_COLUMN * controls.shape[1]:
+    def _choose(self, stiffest: int, price: float, outcome: Outcome, others: Columns, seen: Seen) -> Parts:
+        """Among the trends from number `stiffest` on. Every choice's regression is solved from one Gram matrix."""
+        parts, rows = (*self.trends, *self.seasons), int(seen.sum())
+        gram = self._gram_with(np.column_stack([others, outcome]), seen)
+        *places, other_places = np.split(np.arange(len(gram) - 1), np.cumsum([part.shape[1] for part in parts]))
+
+        def cost(choice: list[int]) -> float:
+            used = np.concatenate([other_places, *(places[number] for number in choice)])
+            if rows < ROWS_PER_COLUMN * len(used):
                 return np.inf
-            squares = np.square(partial_out(controls, outcome[seen, None])).sum()
-            return float(len(controls) * np.log(squares + TINY) + price * controls.shape[1])
+            return float(rows * np.log(squares_left(gram, used) + TINY) + price * len(used))
 
-        choices = [(trend, *self.seasons[:count]) for trend in trends for count in range(len(self.seasons) + 1)]
-        return min(choices, key=cost) if len(choices) > 1 else choices[0]
+        seasons = range(len(self.trends), len(parts))
+        choices = [
+            [trend, *seasons[:count]]
+            for trend in range(stiffest, len(self.trends))
+            for count in range(len(seasons) + 1)
+        ]
+        return tuple(parts[number] for number in min(choices, key=cost))
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return np.column_stack([*self.trends, *self.seasons])
+
+    @cached_property
+    def _gram(self) -> Float[np.ndarray, "column column"]:
+        return self._columns.T @ self._columns
+
+    def _gram_with(self, more: Columns, seen: Seen) -> Float[np.ndarray, "column column"]:
+        """Of the clock's columns and then `more`, in the rows that were seen."""
+        unseen, more = self._columns[~seen], np.where(seen[:, None], more, 0)
+        crossed = more.T @ self._columns
+        return np.block([[self._gram - unseen.T @ unseen, crossed.T], [crossed, more.T @ more]])
 
 
 def _spline(times: Float[np.ndarray, " origin"], most: int) -> Columns:

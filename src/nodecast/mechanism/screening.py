@@ -18,9 +18,21 @@ def coefficients(
     controls: Float[np.ndarray, "*batch row control"], columns: Float[np.ndarray, "*batch row column"]
 ) -> Float[np.ndarray, "*batch control column"]:
     """Least squares."""
-    gram = controls.mT @ controls
+    return _solved(controls.mT @ controls, controls.mT @ columns)
+
+
+def squares_left(gram: Float[np.ndarray, "column column"], used: Int[np.ndarray, " control"]) -> float:
+    """Of the last column, after a regression on those that are `used`."""
+    among, crossed = gram[used][:, used], gram[used, -1:]
+    slopes = _solved(among, crossed)
+    return max(float(gram[-1, -1] + np.vdot(slopes, among @ slopes - 2 * crossed)), 0.0)
+
+
+def _solved(
+    gram: Float[np.ndarray, "*batch control control"], crossed: Float[np.ndarray, "*batch control column"]
+) -> Float[np.ndarray, "*batch control column"]:
     ridge = TINY * (np.diagonal(gram, 0, -2, -1) + 1)[..., None] * np.eye(gram.shape[-1])
-    return np.linalg.solve(gram + ridge, controls.mT @ columns)
+    return np.linalg.solve(gram + ridge, crossed)
 
 
 def partial_out(
