@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nodecast as nc
+from nodecast.readers.files import open_sheet
+from nodecast.readers.options import Options
 
 DATES = pd.date_range("2024-01-06", periods=5, freq="7D")
 WIDE = pd.DataFrame({"date": DATES, "Győr": [1.5, 2, 1200.25, np.nan, -5], "NA": [10.0, 20, 30, 40, 50]})
@@ -161,3 +163,10 @@ def test_a_panel_survives_its_shuffled_table(runs, times, nodes, variables, seed
     values = np.random.default_rng(seed).standard_normal((runs, times, nodes, variables))
     table = nc.Panel.from_array(values, variables=["u", "v"][:variables]).to_frame().sample(frac=1, random_state=seed)
     np.testing.assert_array_equal(nc.Panel.from_frame(table).values, values)
+
+
+def test_many_columns_named_like_nodes_are_parsed_as_numbers_and_an_id_among_them_is_not(tmp_path):
+    sensors = pd.DataFrame(np.arange(120).reshape(10, 12)).add_prefix("sensor ")
+    sensors.assign(sensor_id=[*"123456789", "009"]).to_csv(tmp_path / "data.csv", index=False)
+    frame = open_sheet(tmp_path / "data.csv", Options()).frame
+    assert list(frame.select_dtypes("number")) == list(sensors) and frame["sensor_id"].iloc[-1] == "009"

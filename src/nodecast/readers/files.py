@@ -7,6 +7,7 @@ import gzip
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -23,11 +24,12 @@ from nodecast.readers.numbers import clear_decimal, find_decimal, is_blank
 from nodecast.readers.options import Options
 from nodecast.readers.table import Content, content_of
 from nodecast.readers.tidy import Sheet, sheet_of_frame
-from nodecast.readers.words import hint
+from nodecast.readers.words import LOOSE, bare, hint
 
 # The head of a file settles where its table starts: so many lines, and fewer where they are long.
 HEAD_LINES, FEWEST_HEAD_LINES, HEAD_CHARACTERS = 400, 10, 500_000
 SAMPLE = 8  # cells of the head that tell a column of plain numbers
+MOST_ALIKE_KEYS = 8  # columns whose names suggest the same role
 PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)?([.,]\d+)?([eE][+-]?\d+)?")
 
 
@@ -108,7 +110,8 @@ def _read_text(file: Path, options: Options) -> Sheet:
     blanks = {"", *(options.blanks or ()), *filter(is_blank, _words_in(body))}
     padded = any(f"{separator} " in line for line in lines)
     text = _Text(file, options.encoding, separator, padded, len(names), start, last, decimal or ".", blanks)
-    labels = {column for column, name in enumerate(names) if _stays_as_typed(name, columns[column], options)}
+    keys = _named_as_keys(names, options)
+    labels = {column for column, name in enumerate(names) if name in keys or _stays_as_typed(columns[column], options)}
     # Declaring a type makes pandas slower, so it is left out where a column shows itself to be text.
     frame = text.parse(labels, {column for column in labels if not _is_wordy(columns[column])})
     if any(pd.api.types.infer_dtype(frame[column]) not in ("string", "empty") for column in labels):
@@ -142,13 +145,20 @@ def _is_wordy(cells: list[str]) -> bool:
     return bool(cells) and content_of(cells[0]) in (Content.TEXT, Content.DATE, Content.ELAPSED)
 
 
-def _stays_as_typed(name: str, cells: list[str], options: Options) -> bool:
+def _named_as_keys(names: list[str], options: Options) -> set[str]:
+    """A word that is in many names, as in `sensor 1` to `sensor 50`, does not make keys of those columns."""
+    given = (*options.node, *options.run, *options.variable, *options.where, *options.categorical)
+    keys, counts = {key.casefold() for key in given}, Counter(map(hint, names))
+
+    def is_hinted(name: str) -> bool:
+        rare = counts[hint(name)] <= MOST_ALIKE_KEYS or bare(name).endswith(tuple(LOOSE["code"].split()))
+        return rare and hint(name).role in ("node", "run", "variable", "code")
+
+    return {name for name in names if name.casefold() in keys or is_hinted(name)}
+
+
+def _stays_as_typed(cells: list[str], options: Options) -> bool:
     """Whether a column may hold ids or dates: 007 is not 7, and NA is Namibia."""
-    keys = {
-        key.casefold() for key in (*options.node, *options.run, *options.variable, *options.where, *options.categorical)
-    }
-    if name.casefold() in keys or hint(name).role in ("node", "run", "variable", "code"):
-        return True
     sample = cells[:SAMPLE]
     if len(sample) == 1:
         return bool(sample[0]) and not PLAIN_NUMBER.fullmatch(sample[0])
