@@ -82,6 +82,8 @@ class Intermittence:
         cells, features, size = _describe(origins, forecast, leads, self.usual_size)
         if rare_only:
             cells &= forecast < RARE * size
+        if not cells.any():
+            return None
         chance = scipy.special.expit(
             sum(weight * feature for weight, feature in zip(self.weights, features, strict=True))
         )
@@ -105,8 +107,13 @@ def _describe(
     cells &= (streak < AWAKE) & ~np.any(values < 0, axis=1, keepdims=True)[origins.runs]
     expected = np.log1p(np.clip(forecast / size, 0, ACTIVE))
     lead = np.log(np.maximum(leads, 1))[..., None, None]
-    features = [np.ones((1, 1, 1, 1)), scipy.special.logit(rate), scipy.special.logit(rate_lately), expected, lead]
+    features = [np.ones((1, 1, 1, 1)), _log_odds(rate), _log_odds(rate_lately), expected, lead]
     return cells, features, np.fmax(size, forecast)
+
+
+def _log_odds(chance: Window) -> Window:
+    """Importing scipy.special for this would take longer than a small forecast."""
+    return np.log(chance / (1 - chance))
 
 
 def _counts(origins: Origins, cells: Bool[np.ndarray, "run time node target"], *spans: int) -> list[np.ndarray]:
