@@ -38,6 +38,13 @@ def test_models_learn_and_survive_their_file(name, fitted, unseen, tmp_path):
     np.testing.assert_array_equal(forecast(nc.load(tmp_path / "model"), unseen.values), values)
 
 
+@pytest.mark.parametrize("name", ["gru", "nri"])
+def test_a_baseline_learns_from_samples_of_the_nodes(name, small_runs, unseen):
+    options = {"edge_types": 1} if name == "nri" else {}
+    model, truth = nc.fit(small_runs, 15, 5, name, epochs=60, sample=5, **options), unseen.values[:, 5:]
+    assert nc.mae(truth, forecast(model, unseen.values)) < 0.75 * nc.mae(truth, unseen.values[:, 4:5].repeat(15, 1))
+
+
 @pytest.mark.parametrize("name", LATENT)
 def test_permuting_nodes_permutes_the_forecast(name, fitted, unseen):
     order = np.random.default_rng(0).permutation(8)

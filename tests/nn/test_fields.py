@@ -1,5 +1,6 @@
 """The tuned fields and encoders against the paper's equations, written out pair by pair."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import expit, softmax
 
 from nodecast.nn.baselines.recurrent import Recurrent
-from nodecast.nn.baselines.relational import pair_messages
+from nodecast.nn.baselines.relational import AIDD, NRI, pair_messages
 from nodecast.nn.latent.encoders import ENCODERS
 from nodecast.nn.latent.fields import AttentionField, GeneralAttentionField, OwnField, StaticField
 from nodecast.nn.latent.graph_ode import GraphODE
@@ -211,3 +212,14 @@ def test_solver_has_order_four_and_so_has_its_dense_output():
         errors = np.abs(np.array(solved) - exact)
     for error in (errors[:, -1].max(1), errors.max((1, 2))):
         np.testing.assert_allclose(np.log2(error[:-1] / error[1:]), 4, atol=0.3)
+
+
+def test_a_sample_of_nodes_steps_as_the_whole_network_does_that_is_made_of_its_copies():
+    rng = np.random.default_rng(0)
+    nri, aidd, x = NRI(3, 1, 1, LATENT, 1, False, rng), AIDD(3 * NODES, 1, 1, LATENT, rng), states(rng, NODES, 1)
+    copies, key = np.tile(x, (3, 1)), jax.random.key(0)
+    whole = nri.step(copies, jnp.ones((1, 3 * NODES, 3 * NODES)))
+    np.testing.assert_allclose(nri.step(x, jnp.ones((1, NODES, NODES)), 1 / 3), whole[:NODES], rtol=1e-5)
+    certain = eqx.tree_at(lambda net: net.logits, aidd, aidd.logits + 100)
+    sample = certain.among(np.arange(NODES)).step(x, key, 1 / 3)
+    np.testing.assert_allclose(sample, certain.step(copies, key)[:NODES], rtol=1e-5)

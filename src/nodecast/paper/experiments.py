@@ -13,6 +13,8 @@ TOPOLOGIES = ("er", "sf", "community")
 OURS = ("tagode", "tagode-ve")
 SIMPLE = ("ridge", "last-value")
 STEPWISE = ("lstm", "gru", "nri", "aidd")
+# The baselines learn from so many nodes of each window. With all 100, Table III takes seven hours of a core.
+SAMPLES = {"lstm": 16, "gru": 16, "nri": 32, "aidd": 32}
 ALL = (*OURS, "node", *STEPWISE, *SIMPLE)
 
 
@@ -30,22 +32,20 @@ def unseen(dynamics: str, topology: str, runs: int = 20, **options: Any) -> Data
 
 
 def trained(dynamics: str, topology: str, model: str, window: int = 25, **options: Any) -> Fit:
-    """Appendix B: one head for SIS on ER and scale-free networks, and one edge type for NRI."""
+    """Appendix B: one head for SIS on ER and scale-free networks."""
     if model == "tagode-ve" and dynamics == "sis" and topology in ("er", "sf"):
         options["heads"] = 1
-    if model == "nri":
-        options["edge_types"] = 1
-    return Fit(released(dynamics, topology, 120, 0), model, options, window, 200 - max(window, 25))
+    return Fit(released(dynamics, topology, 120, 0), model, options | _usual(model), window, 200 - max(window, 25))
 
 
 def small_study(dynamics: str, model: str, **options: Any) -> Fit:
     """Appendix B-B3: 76 runs on ER networks of average degree 10, trained 100 steps ahead."""
-    return Fit(
-        released(dynamics, "er", 76, 0, p=0.1),
-        model,
-        options | ({"edge_types": 1} if model == "nri" else {}),
-        horizon=100,
-    )
+    return Fit(released(dynamics, "er", 76, 0, p=0.1), model, options | _usual(model), horizon=100)
+
+
+def _usual(model: str) -> dict[str, Any]:
+    """Appendix B gives NRI one edge type."""
+    return ({"sample": SAMPLES[model]} if model in SAMPLES else {}) | ({"edge_types": 1} if model == "nri" else {})
 
 
 def table1() -> Iterator[Cell]:

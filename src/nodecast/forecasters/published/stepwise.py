@@ -36,6 +36,7 @@ from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
+Windows = Float[np.ndarray, "origin _time node _variable"]
 STRETCH = 10  # NRI, and the multi-step variant of AIDD, see the truth every ten steps
 VARIANCE = 5e-5  # of NRI's Gaussian likelihood
 SPARSITY = 1e-4  # AIDD's λ
@@ -57,7 +58,7 @@ class Stepwise(Forecaster):
     def fit_recurrent(cls, task: Task, cell: str, latent: int = 16, **recipe: Any) -> Self:
         require_count("latent", latent)
         net = Recurrent(cell, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS))
-        return cls._fit(net, _recurrent_loss, task, cell, recipe)
+        return cls._fit(net, task, cell, **recipe)
 
     @classmethod
     def fit_nri(
@@ -74,7 +75,7 @@ class Stepwise(Forecaster):
             skip_first,
             task.rng(Stream.INITIAL_WEIGHTS),
         )
-        return cls._fit(net, _nri_loss, task, "nri", recipe)
+        return cls._fit(net, task, "nri", **recipe)
 
     @classmethod
     def fit_aidd(cls, task: Task, latent: int = 16, **recipe: Any) -> Self:
@@ -83,18 +84,22 @@ class Stepwise(Forecaster):
         net = AIDD(
             task.train.nodes, task.train.values.shape[3], task.train.targets, latent, task.rng(Stream.INITIAL_WEIGHTS)
         )
-        return cls._fit(net, _aidd_loss, task, "aidd", recipe)
+        return cls._fit(net, task, "aidd", **recipe)
 
     @classmethod
-    def _fit(cls, net: Recurrent | NRI | AIDD, loss: Loss, task: Task, label: str, recipe: dict[str, Any]) -> Self:
+    def _fit(
+        cls, net: Recurrent | NRI | AIDD, task: Task, label: str, sample: int | None = None, **recipe: Any
+    ) -> Self:
+        require_count("sample", task.train.nodes if sample is None else sample, min(task.train.nodes, 2))
         model = cls(net, Scaling.fit(task.reference, task.same_nodes), task.width, task.horizon, sees_only_starts(task))
+        examples, trials = partial(model._examples, sample), partial(model._trials, sample)
         return replace(
-            model, net=TrainingRecipe(**recipe).train(net, loss, model._examples, task, label, model._trials)
+            model, net=TrainingRecipe(**recipe).train(net, _LOSSES[type(net)], examples, task, label, trials)
         )
 
     def update(self, task: NewRows) -> Self:
-        losses: dict[type, Loss] = {Recurrent: _recurrent_loss, NRI: _nri_loss, AIDD: _aidd_loss}
-        return replace(self, net=trained_on(self.net, losses[type(self.net)], self._examples, task, self._trials))
+        examples, trials = (partial(draw, task.options.get("sample")) for draw in (self._examples, self._trials))
+        return replace(self, net=trained_on(self.net, _LOSSES[type(self.net)], examples, task, trials))
 
     def with_nodes(self, change: NodeChange, task: Task) -> Self:
         if isinstance(self.net, AIDD):
@@ -131,24 +136,40 @@ class Stepwise(Forecaster):
         path = np.concatenate([observed, self.scaling.apply(origins.future(self.horizon))], 1).astype(np.float32)
         return history, path
 
-    def _trials(self, origins: Origins, rng: np.random.Generator) -> Batch:
+    def _trials(self, sample: int | None, origins: Origins, rng: np.random.Generator) -> Batch:
         """AIDD is judged on the whole horizon, as a step that is good for ten may drift far over more."""
         if not isinstance(self.net, AIDD):
-            return self._examples(origins, rng)
+            return self._examples(sample, origins, rng)
         history, path = self._paths(origins)
-        return history, path[:, self.width - 1 :], _seeds(len(path), rng)
+        return _relational(history, path[:, self.width - 1 :], sample, rng)
 
-    def _examples(self, origins: Origins, rng: np.random.Generator) -> Batch:
+    def _examples(self, sample: int | None, origins: Origins, rng: np.random.Generator) -> Batch:
         history, path = self._paths(origins)
         if isinstance(self.net, Recurrent):
-            return history, path
+            return _recurrent(history, path, sample, rng)
         length = min(STRETCH + 1, path.shape[1])
         rows = rng.integers(path.shape[1] - length + 1, size=(len(path), 1)) + np.arange(length)
-        return history, path[np.arange(len(path))[:, None], rows], _seeds(len(path), rng)
+        return _relational(history, path[np.arange(len(path))[:, None], rows], sample, rng)
 
 
-def _seeds(count: int, rng: np.random.Generator) -> Int[np.ndarray, " example"]:
-    return rng.integers(2**31, size=count, dtype=np.int32)
+def _drawn(nodes: int, sample: int | None, rng: np.random.Generator) -> Int[np.ndarray, " node"]:
+    return rng.choice(nodes, sample, replace=False) if sample and sample < nodes else np.arange(nodes)
+
+
+def _recurrent(history: Windows, path: Windows, sample: int | None, rng: np.random.Generator) -> Batch:
+    """No node reads another, so the samples of all windows make one example, which is far quicker than many small."""
+    if sample is None:
+        return history, path
+    nodes = _drawn(history.shape[2], sample, rng)
+    return tuple(np.concatenate(part[:, :, nodes], 1)[None] for part in (history, path))
+
+
+def _relational(history: Windows, stretch: Windows, sample: int | None, rng: np.random.Generator) -> Batch:
+    """With a seed for each window, the nodes that were drawn, and their share of all."""
+    count, seeds = len(history), rng.integers(2**31, size=len(history), dtype=np.int32)
+    nodes = _drawn(history.shape[2], sample, rng).astype(np.int32)
+    shares = np.full(count, len(nodes) / history.shape[2], np.float32)
+    return history[:, :, nodes], stretch[:, :, nodes], seeds, np.tile(nodes, (count, 1)), shares
 
 
 def _require_pairs(nodes: int) -> None:
@@ -173,18 +194,19 @@ def _recurrent_loss(net: Recurrent, history: Array, path: Array) -> Array:
     return squared_error(net(history.mT, len(path) - len(history)).mT, path[1:])
 
 
-def _nri_loss(net: NRI, history: Array, stretch: Array, seed: Array) -> Array:
+def _nri_loss(net: NRI, history: Array, stretch: Array, seed: Array, nodes: Array, share: Array) -> Array:
     logits, key = net.logits(history), jax.random.key(seed)
     edges = net.sample(logits, key, hard=False)
-    path = _roll(lambda x, _: net.step(x, edges), jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, key)
+    path = _roll(lambda x, _: net.step(x, edges, share), jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, key)
     truth = jnp.where(jnp.isnan(stretch[0]), jnp.nan, stretch[1:])  # a node with a blank start is not scored
     likelihood = squared_error(path, truth) * path[:, 0].size / (2 * VARIANCE)
     divergence = (jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum() / len(logits)
     return VARIANCE * (likelihood + divergence)  # brought back to the size of an error, for the gradient's clip
 
 
-def _aidd_loss(net: AIDD, history: Array, stretch: Array, seed: Array) -> Array:
-    later = _roll(net.step, jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, jax.random.key(seed))
+def _aidd_loss(net: AIDD, history: Array, stretch: Array, seed: Array, nodes: Array, share: Array) -> Array:
+    step = partial(net.among(nodes).step, share=share)
+    later = _roll(step, jnp.nan_to_num(stretch[0]), history, len(stretch) - 1, jax.random.key(seed))
     scored = ~(jnp.isnan(stretch[1:]) | jnp.isnan(stretch[0]))
     error = jnp.abs(jnp.where(scored, later - stretch[1:], 0)).sum() / jnp.maximum(scored.sum(), 1)
     return error + SPARSITY * jax.nn.sigmoid(net.logits).sum() / len(net.logits)
@@ -204,6 +226,8 @@ def _forecast(net: Recurrent | NRI | AIDD, histories: Array, steps: int) -> Arra
     return each(forecast, histories)
 
 
+_LOSSES: dict[type, Loss] = {Recurrent: _recurrent_loss, NRI: _nri_loss, AIDD: _aidd_loss}
+_OPTIONS = (*SHARED_OPTIONS, "sample")
 _CLASSES = {
     "Stepwise": Stepwise,
     "Dense": Dense,
@@ -213,9 +237,9 @@ _CLASSES = {
     "NRI": NRI,
     "AIDD": AIDD,
 }
-LSTM = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="lstm"), stores=_CLASSES, options=SHARED_OPTIONS)
-GRU = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="gru"), stores=_CLASSES, options=SHARED_OPTIONS)
+LSTM = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="lstm"), stores=_CLASSES, options=_OPTIONS)
+GRU = ModelSpec(fit=partial(Stepwise.fit_recurrent, cell="gru"), stores=_CLASSES, options=_OPTIONS)
 NRI_SPEC = ModelSpec(
-    fit=Stepwise.fit_nri, stores=_CLASSES, options=(*SHARED_OPTIONS, "edge_types", "skip_first"), latent_edges=True
+    fit=Stepwise.fit_nri, stores=_CLASSES, options=(*_OPTIONS, "edge_types", "skip_first"), latent_edges=True
 )
-AIDD_SPEC = ModelSpec(fit=Stepwise.fit_aidd, stores=_CLASSES, options=SHARED_OPTIONS, latent_edges=True)
+AIDD_SPEC = ModelSpec(fit=Stepwise.fit_aidd, stores=_CLASSES, options=_OPTIONS, latent_edges=True)

@@ -7,12 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.nn import elu, relu
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nodecast.nn.latent.pairs import Edges, by_chunks
 from nodecast.nn.layers import AnyArray, Dense, FeedForward, parameter
 
 Nodes = Float[AnyArray, "node feature"]
+Share = float | Float[AnyArray, ""]  # of the network's nodes, in a sample
 CHUNK = 128
 XAVIER = np.sqrt(3)  # the gain with which a square layer keeps its inputs' variance
 TEMPERATURE = 0.5  # of NRI's Gumbel softmax
@@ -29,6 +30,11 @@ def pair_messages(phi: FeedForward, edges: Edges, x: Nodes) -> Float[AnyArray, "
         return (edges[:, None] @ relu(phi.last(hidden)))[:, 0]
 
     return by_chunks(jax.checkpoint(incoming), CHUNK, receiver, edges)
+
+
+def _over_root(sums: Nodes, share: Share) -> Nodes:
+    """The sum over all N nodes divided by √N, as a sum over a share of them estimates it."""
+    return sums / (len(sums) * share) ** 0.5
 
 
 def _block(layers: FeedForward, first: Array) -> Array:
@@ -97,9 +103,11 @@ class NRI(eqx.Module):
         types = jax.nn.one_hot(noisy.argmax(-1), logits.shape[-1]) if hard else jax.nn.softmax(noisy / TEMPERATURE)
         return jnp.moveaxis(types, -1, 0)[-len(self.messages) :] * (1 - jnp.eye(len(logits)))
 
-    def step(self, x: Nodes, edges: Float[AnyArray, "type receiver sender"]) -> Float[AnyArray, "node target"]:
+    def step(
+        self, x: Nodes, edges: Float[AnyArray, "type receiver sender"], share: Share = 1.0
+    ) -> Float[AnyArray, "node target"]:
         incoming = sum(pair_messages(phi, kind, x) for phi, kind in zip(self.messages, edges, strict=True))
-        change = self.out(relu(self.update(jnp.concatenate([x, incoming / np.sqrt(len(x))], 1))))
+        change = self.out(relu(self.update(jnp.concatenate([x, _over_root(incoming, share)], 1))))
         return x[:, : change.shape[1]] + change
 
 
@@ -118,8 +126,11 @@ class AIDD(eqx.Module):
         out = Dense(variables + width, targets, rng, AIDD_OUTPUT_GAIN)
         self.out = eqx.tree_at(lambda layer: layer.weight, out, parameter(np.eye(*out.weight.shape) + out.weight))
 
-    def step(self, x: Nodes, key: PRNGKeyArray) -> Float[AnyArray, "node target"]:
+    def among(self, nodes: Int[AnyArray, " kept"]) -> AIDD:
+        return eqx.tree_at(lambda net: net.logits, self, self.logits[nodes][:, nodes])
+
+    def step(self, x: Nodes, key: PRNGKeyArray, share: Share = 1.0) -> Float[AnyArray, "node target"]:
         """On a graph that is drawn anew."""
         edges = jax.nn.sigmoid(self.logits + jax.random.logistic(key, self.logits.shape))
-        incoming = pair_messages(self.message, edges, x) / np.sqrt(len(x))
+        incoming = _over_root(pair_messages(self.message, edges, x), share)
         return self.out(jnp.concatenate([x, relu(self.combine(incoming))], 1))
