@@ -111,7 +111,9 @@ def test_a_cut_is_a_zero_in_the_matrix_and_a_held_variable_stands_still():
     assert np.all(solve(net, sequence, LIMIT, forcing, cuts)[:, 0, 0, 2] == 0.75)
 
 
-def test_the_gradient_of_the_loss_matches_finite_differences():
+@pytest.mark.parametrize("remembered", [NODES, 0])
+def test_the_gradient_of_the_loss_matches_finite_differences(remembered, monkeypatch):
+    monkeypatch.setattr("nodecast.nn.network.observer.MOST_REMEMBERED", remembered)
     sequence = observations(5)
     # Small surprises, as the fading of a lost state is left out of the gradient on purpose.
     sequence = Observations(*(part.astype(float) for part in sequence._replace(values=0.1 * sequence.values)))

@@ -17,7 +17,7 @@ from nodecast.errors import NodecastError, require_count
 from nodecast.forecasters.base import Forecaster, in_batches
 from nodecast.forecasters.network_ode.inputs import as_forcing, history_then_blanks
 from nodecast.forecasters.network_ode.regrouping import with_nodes
-from nodecast.forecasters.network_ode.training import Schedule, train_members, usual_iterations
+from nodecast.forecasters.network_ode.training import Schedule, train_members, trial_iterations, usual_iterations
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
 from nodecast.mechanism.base import LinkEffects, Mechanism, Paths, States
@@ -42,7 +42,6 @@ MOST_DENSE, CANDIDATES = 400, 16  # a larger network learns its links among each
 SCREENING_ORIGINS, SCREENING_LAGS, SCREENING_LEAD = 3000, 4, 2
 
 FEWEST_ALLOWED_ITERATIONS = 6
-USUAL_TRIAL = 600  # iterations, kept between a sixth and a third of the training
 PROMISING_RATIO, NEAR_LEADS = 0.93, 4  # of a trial's held-out error to the rival's, at the near leads or at all
 REFIT_RATE, REFIT_SHORTENING = 0.001, 10
 UPDATE_RATE = 0.0004  # lower, as updates follow each other with no check on held-out data
@@ -78,7 +77,7 @@ class NetworkODE(Forecaster, Mechanism):
             )
         total = usual_iterations(task.train) if iterations is None else iterations
         require_count("iterations", total, FEWEST_ALLOWED_ITERATIONS)
-        schedule, trial = Schedule.from_scratch(learning_rate, total), min(total // 3, max(total // 6, USUAL_TRIAL))
+        schedule, trial = Schedule.from_scratch(learning_rate, total), trial_iterations(task.train, total)
         model = cls.untrained(task, coupled)._trained(task, task.train, schedule[:trial], "trial")
         settling = Schedule.settling(learning_rate / 2, max(trial // 3, 1))
         best = model._trained(task, task.train, settling, "trial end")

@@ -20,6 +20,7 @@ from nodecast.scoring.task import Task
 from nodecast.seeds import Stream
 
 ITERATIONS_PER_ROOT_CELL, FEWEST_ITERATIONS, MOST_ITERATIONS = 27, 300, 6800
+USUAL_TRIAL = 600  # iterations, kept between a sixth and a third of the training
 RAMP_ITERATIONS = 30  # over which the learning rate rises at the start
 TURNING_POINT = 0.6  # the share of training by which the rate has halved and the forecasts have their full length
 FIRST_REACH = 0.2
@@ -56,9 +57,18 @@ class Schedule:
 
 
 def usual_iterations(series: Series) -> int:
-    """More data can teach more, and a large network makes each step dearer."""
+    """More data can teach more."""
     wanted = ITERATIONS_PER_ROOT_CELL * np.sqrt(series.lengths.sum() * series.nodes)
-    return int(np.clip(wanted, FEWEST_ITERATIONS, MOST_ITERATIONS * min(1, (BATCH_NODES / series.nodes) ** 0.5)))
+    return int(np.clip(wanted, FEWEST_ITERATIONS, MOST_ITERATIONS * _shortening(series)))
+
+
+def trial_iterations(series: Series, total: int) -> int:
+    return min(total // 3, max(total // 6, int(USUAL_TRIAL * _shortening(series))))
+
+
+def _shortening(series: Series) -> float:
+    """A large network makes each step dearer, and each step teaches more."""
+    return min(1, (BATCH_NODES / series.nodes) ** 0.5)
 
 
 def train_members(

@@ -21,6 +21,7 @@ from nodecast.forecasters.prior.reading import Reading
 from nodecast.nn.prior import Weights
 from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
+from nodecast.threads import in_parallel
 
 MOST_SPEAKERS = 256  # of a larger network, so many nodes speak for all
 ROWS, CELLS = 2048, 32_768  # nodes, and nodes × leads, that are worked on at once
@@ -83,14 +84,19 @@ class Prior(Forecaster):
         speakers = np.linspace(0, series.nodes - 1, min(series.nodes, MOST_SPEAKERS)).round().astype(int)
         rest = np.setdiff1d(np.arange(series.nodes), speakers)
         rows = int(np.clip(CELLS // steps, 2 * MOST_SPEAKERS, ROWS))
+        pieces = []
         for first in range(0, max(len(rest), 1), rows):
             nodes = np.concatenate([speakers, rest[first : first + rows]])
             part = origins.on(replace(series, values=series.values[:, :, nodes])) if len(rest) else origins
             size = max(1, rows // len(nodes))
-            for start in range(0, len(origins), size):
-                for target in range(series.targets):
-                    cells = self._target(part[start : start + size], target, steps, levels)
-                    quantiles[..., target][:, start : start + size, :, nodes] = cells
+            pieces += [(part, slice(start, start + size), nodes) for start in range(0, len(origins), size)]
+
+        def fill(piece: tuple[Origins, slice, Int[np.ndarray, " node"]]) -> None:
+            part, some, nodes = piece
+            for target in range(series.targets):
+                quantiles[..., target][:, some, :, nodes] = self._target(part[some], target, steps, levels)
+
+        in_parallel(fill, pieces)
         return quantiles
 
     def _read(self, origins: Origins, target: int, leads: Int[np.ndarray, " lead"]) -> Reading:

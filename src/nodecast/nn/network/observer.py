@@ -39,6 +39,7 @@ EMBEDDING = 4
 EMBEDDING_SIZE, OUT_BIAS_SIZE = 0.1, 0.1  # at the start of training, when nodes are nearly alike
 HIDDEN_LIMIT = 8.0
 PULL_SUBSTEPS = 4
+MOST_REMEMBERED = 400  # nodes. With more, a gradient works each step out again faster than memory could hold them all
 _INNER_WIDTHS = (WIDTH, WIDTH, MESSAGE_WIDTH, GAIN_WIDTH)
 
 
@@ -100,7 +101,8 @@ class Observer(eqx.Module):
 
         values, seen, gaps, _ = observations
         rows = (values[:-1], seen[:-1], gaps[1:], step_drivers(observations), forcing)
-        return jax.lax.scan(step, with_hidden(values[0]), rows)[1]
+        advance = jax.checkpoint(step, prevent_cse=False) if len(weights) > MOST_REMEMBERED else step
+        return jax.lax.scan(advance, with_hidden(values[0]), rows)[1]
 
     def filtered(self, observations: Observations, limit: Limit) -> State:
         """The state at the last row but one, after its correction."""
