@@ -27,8 +27,9 @@ def listed(names: Iterable[object], most: int = 6) -> str:
 
 def require_known(what: str, name: str, known: Collection[str]) -> None:
     if name not in known:
-        close = difflib.get_close_matches(str(name), list(known), 1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
+        spellings = {str(each).casefold(): each for each in known}
+        close = difflib.get_close_matches(str(name).casefold(), spellings, 1)
+        hint = f" Did you mean {spellings[close[0]]!r}?" if close else ""
         raise NodecastError(f"There is no {what} {name!r}.{hint} Choose from {listed(known, 14)}.")
 
 

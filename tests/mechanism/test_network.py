@@ -24,7 +24,7 @@ def test_a_driver_is_found_with_its_direction_and_sign(plain_auto, invoke, tmp_p
     )
     plain_auto(nc.read(tmp_path / "data.csv"), 4).save(tmp_path / "model")
     for name in ("links.csv", "links.graphml"):
-        assert "Found 1 links" in invoke("network", "data.csv", "--from", "model", "-o", name).stderr
+        assert "Found 1 link " in invoke("network", "data.csv", "--from", "model", "-o", name).stderr
     top = pd.read_csv(tmp_path / "links.csv").iloc[0]
     assert list(top.index) == ["source", "target", "weight", "stability"]
     assert (top["source"], top["target"]) == ("rain", "dust") and top["stability"] >= 0.8

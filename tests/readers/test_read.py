@@ -170,3 +170,13 @@ def test_many_columns_named_like_nodes_are_parsed_as_numbers_and_an_id_among_the
     sensors.assign(sensor_id=[*"123456789", "009"]).to_csv(tmp_path / "data.csv", index=False)
     frame = open_sheet(tmp_path / "data.csv", Options()).frame
     assert list(frame.select_dtypes("number")) == list(sensors) and frame["sensor_id"].iloc[-1] == "009"
+
+
+def test_data_in_memory_is_pointed_to_its_own_readers():
+    with pytest.raises(nc.NodecastError, match=r"not DataFrame.*Panel\.from_frame"):
+        nc.read(WIDE)
+
+
+def test_a_name_in_another_letter_case_is_suggested(read):
+    with pytest.raises(nc.NodecastError, match=r"Did you mean 'Győr'\?"):
+        read(csv(LONG), where={"node": "GYŐR"})

@@ -63,10 +63,8 @@ def network(
     if links.graph["kind"] == "latent":
         say(f"Note: {links.graph['note']}")
     else:
-        say(
-            f"Found {sum(stability >= FOUND for *_, stability in links.edges(data='stability'))} links with a "
-            f"stability of at least {FOUND}."
-        )
+        found = sum(stability >= FOUND for *_, stability in links.edges(data="stability"))
+        say(f"Found {found} {'link' if found == 1 else 'links'} with a stability of at least {FOUND}.")
     if report:
         nc.write_report(report, fitted, panel, None if panel.roles.known else fitted.forecast(panel), title=file.name)
     write_network(links, output)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -43,6 +44,11 @@ def read(
     A table of samples needs a second, `samples`, with each one's time and subject. `events` lists treatments by name,
     start and end, `shares` divides each sample by its total, and `top` keeps that many of the largest nodes.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise NodecastError(
+            f"read takes a file's path, not {type(path).__name__}. For data in memory, use Panel.from_frame or "
+            "Panel.from_array."
+        )
     file = Path(path)
     reading, meaning = split_options(options)
     if samples is None:
