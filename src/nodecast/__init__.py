@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nodecast.simulation.dynamics import Dynamics
     from nodecast.simulation.runs import simulate
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Backtest",
     "Dynamics",

@@ -13,7 +13,7 @@ import numpy as np
 
 from nodecast.storage.records import Record, map_records
 
-FORMAT = 3
+FORMAT = 4
 
 # From a record's fields to those of the next format, or to a record of another class.
 Step = Callable[[dict[str, Any]], dict[str, Any] | Record]
@@ -68,6 +68,7 @@ STEPS: dict[int, dict[str, Step]] = {
         "TunedPrior": lambda old: _part("Prior", old, "weights", "seasons"),
         "Model": _response_beside_mechanism,
     },
+    3: {},
 }
 
 

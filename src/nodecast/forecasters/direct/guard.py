@@ -11,6 +11,7 @@ from nodecast.data.node_change import NodeChange
 from nodecast.data.windows import Origins, Window
 from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.direct.residual import RidgeWithNet
+from nodecast.forecasters.direct.witnesses import Witnesses
 from nodecast.forecasters.naive import Repeat
 from nodecast.scoring.new_rows import NewRows
 from nodecast.scoring.task import Task
@@ -31,7 +32,8 @@ class Guarded(Forecaster):
     """A precise forecaster that gives way, node by node, to a short-window one and then to the last value.
 
     Each is expected to err by its held-out error, times the square of how strange the window is to it. Where a
-    whole run is strange, they must also agree, and the last value goes on settling as it has been.
+    whole run is strange, they must also agree, and the last value goes on settling as it has been. There, what
+    `witnesses` agree on comes first.
     """
 
     precise: Forecaster
@@ -41,6 +43,7 @@ class Guarded(Forecaster):
     errors: tuple[float, ...]  # of those three forecasters
     widest: Float[np.ndarray, " target"]  # the range of the data
     usual: tuple[float, ...]  # the strangeness that is usual for `probe`, and for `short`
+    witnesses: Witnesses | None = None
 
     @classmethod
     def fit(cls, task: Task, precise: Forecaster, probe: RidgeWithNet, short: RidgeWithNet) -> Guarded:
@@ -49,7 +52,7 @@ class Guarded(Forecaster):
         usual = tuple(float(np.quantile(model.strangeness(origins), USUAL_SHARE)) + TINY for model in (probe, short))
         values = task.train.values[..., : task.train.targets]
         widest = np.nanmax(values, (0, 1, 2)) - np.nanmin(values, (0, 1, 2))
-        return cls(precise, probe, short, last, errors, widest, usual)
+        return cls(precise, probe, short, last, errors, widest, usual, Witnesses.fit(task, errors[-1]))
 
     def predict(self, origins: Origins, steps: int) -> Window:
         last = self.last.predict(origins, 1)
@@ -59,7 +62,8 @@ class Guarded(Forecaster):
         path = np.zeros_like(last).repeat(steps, 1)  # at first, as changes from the last value
         if shifted.any():
             settling = np.where(shifted, _settling(changes, self.short.ridge.view.horizon), 0)
-            precise_agrees, short_agrees = self._agreements(origins, last + settling)
+            short = self.short.predict(origins, settling.shape[1])
+            precise_agrees, short_agrees = self._agreements(origins, short, last + settling)
             precise_trust = np.minimum(precise_trust, np.where(shifted, precise_agrees, 1))
             short_trust = np.minimum(short_trust, np.where(shifted, short_agrees, 1))
             path += (1 - precise_trust) * (1 - short_trust) * settling[:, :steps]
@@ -68,6 +72,9 @@ class Guarded(Forecaster):
                 part = model.predict(origins, steps)
                 part -= last
                 np.add(path, np.multiply(part, share, out=part), out=path, where=share > 0)
+        if self.witnesses and shifted.any():
+            agreed, change = self.witnesses.verdict(origins, short)
+            np.copyto(path, change[:, :steps], where=shifted & agreed)
         speed = np.abs(changes).max(1)
         for step in range(steps):
             reach = self.widest + SPEED_MARGIN * speed * (step + 1)
@@ -81,17 +88,17 @@ class Guarded(Forecaster):
         return replace(self, precise=self.precise.update(task))
 
     def with_nodes(self, change: NodeChange, task: NewRows) -> Guarded:
-        parts = ("precise", "probe", "short", "last")
-        return replace(self, **{part: getattr(self, part).with_nodes(change, task) for part in parts})
+        parts = {name: getattr(self, name) for name in ("precise", "probe", "short", "last", "witnesses")}
+        return replace(self, **{name: part and part.with_nodes(change, task) for name, part in parts.items()})
 
-    def _agreements(self, origins: Origins, simple: Window) -> tuple[Trust, Trust]:
+    def _agreements(self, origins: Origins, short: Window, simple: Window) -> tuple[Trust, Trust]:
         """Whether the two forecasters' departures from a `simple` forecast are borne out.
 
         The precise one's must be by the short one, and the short one's by its own forecast of one step earlier.
         """
         steps = simple.shape[1]
         before = Origins(origins.series, origins.runs, np.maximum(origins.rows - 1, 0))
-        precise, short = self.precise.predict(origins, steps), self.short.predict(origins, steps)
+        precise = self.precise.predict(origins, steps)
         revision = self.short.predict(before, steps) - np.concatenate([origins.last(), short[:, :-1]], 1)
         slack = np.log(SETTLING_DOUBT) + _log_size(simple - origins.last())
         with np.errstate(invalid="ignore"):  # a forecast that has exploded agrees with nothing

@@ -8,6 +8,7 @@ from nodecast.forecasters.base import Forecaster
 from nodecast.forecasters.blend import Blend
 from nodecast.forecasters.direct.guard import Guarded
 from nodecast.forecasters.direct.residual import BRIEF, MEDIUM, MOST_EXAMPLES, RidgeWithNet, Trainer
+from nodecast.forecasters.direct.witnesses import Witnesses
 from nodecast.forecasters.graph_view import with_neighbours
 from nodecast.forecasters.ridge import Ridge
 from nodecast.forecasters.spec import ModelSpec, Twin
@@ -98,7 +99,13 @@ class _Trial:
 
 DIRECT = ModelSpec(
     fit=fit_direct,
-    stores={"Corrected": RidgeWithNet, "Guarded": Guarded, "PooledNet": PooledNet, "Dense": Dense},
+    stores={
+        "Corrected": RidgeWithNet,
+        "Guarded": Guarded,
+        "Witnesses": Witnesses,
+        "PooledNet": PooledNet,
+        "Dense": Dense,
+    },
     options=("coupled",),
     usual_weight=1,
     reads_future=True,
