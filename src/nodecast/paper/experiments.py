@@ -13,7 +13,7 @@ TOPOLOGIES = ("er", "sf", "community")
 OURS = ("tagode", "tagode-ve")
 SIMPLE = ("ridge", "last-value")
 STEPWISE = ("lstm", "gru", "nri", "aidd")
-# The baselines learn from so many nodes of each window. With all 100, Table III takes seven hours of a core.
+# The baselines learn from so many nodes of each window. That is several times quicker than from all 100.
 SAMPLES = {"lstm": 16, "gru": 16, "nri": 32, "aidd": 32}
 ALL = (*OURS, "node", *STEPWISE, *SIMPLE)
 
