@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from typing import Self
 
@@ -84,19 +84,18 @@ class Prior(Forecaster):
         speakers = np.linspace(0, series.nodes - 1, min(series.nodes, MOST_SPEAKERS)).round().astype(int)
         rest = np.setdiff1d(np.arange(series.nodes), speakers)
         rows = int(np.clip(CELLS // steps, 2 * MOST_SPEAKERS, ROWS))
-        pieces = []
+
+        def fill(part: Origins, nodes: Int[np.ndarray, " node"], some: slice) -> None:
+            for target in range(series.targets):
+                quantiles[..., target][:, some, :, nodes] = self._target(part[some], target, steps, levels)
+
+        # Every part writes the speakers' cells, so parts take turns, and only their origins run side by side.
         for first in range(0, max(len(rest), 1), rows):
             nodes = np.concatenate([speakers, rest[first : first + rows]])
             part = origins.on(replace(series, values=series.values[:, :, nodes])) if len(rest) else origins
             size = max(1, rows // len(nodes))
-            pieces += [(part, slice(start, start + size), nodes) for start in range(0, len(origins), size)]
-
-        def fill(piece: tuple[Origins, slice, Int[np.ndarray, " node"]]) -> None:
-            part, some, nodes = piece
-            for target in range(series.targets):
-                quantiles[..., target][:, some, :, nodes] = self._target(part[some], target, steps, levels)
-
-        in_parallel(fill, pieces)
+            batches = [slice(start, start + size) for start in range(0, len(origins), size)]
+            in_parallel(partial(fill, part, nodes), batches)
         return quantiles
 
     def _read(self, origins: Origins, target: int, leads: Int[np.ndarray, " lead"]) -> Reading:
